@@ -26,7 +26,7 @@ const collectStrings = (value: unknown): string[] =>
     ? [value]
     : Object.entries(value ?? {}).flatMap(([key, inner]) => (OLD_TEXT.includes(key) ? [] : collectStrings(inner)));
 
-// A gate may name tools that aren't there. Add any of yours that write text down or send it away.
+// A gate may name tools that aren't installed. Add any of your own that save text or send it elsewhere.
 const GATED = ["plugin_write", "plugin_edit", "note_save", "write", "edit", "bash"];
 const SKIPPED = ["**/node_modules", "**/vendor", "**/dist", "**/target"];
 const MAX_FILE_BYTES = 1_000_000;

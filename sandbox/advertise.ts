@@ -3,7 +3,7 @@ import { isObject } from "../base/json.ts";
 
 const DIALECT = "https://json-schema.org/draft/2020-12/schema";
 
-// The keywords that hold one schema, a list of schemas, and schemas by name.
+// The JSON Schema keywords whose value is one schema (`ONE`), a list of schemas, or a map of names to schemas.
 const ONE = [
   ...["items", "additionalProperties", "propertyNames", "unevaluatedItems", "unevaluatedProperties"],
   ...["not", "contains", "if", "then", "else"],
@@ -21,7 +21,7 @@ function modernize(given: unknown): unknown {
   const schema: Record<string, unknown> = Array.isArray(items)
     ? { ...rest, prefixItems: items, ...(additionalItems !== undefined && { items: additionalItems }) }
     : { ...given };
-  delete schema["x-mcp-header"]; // Clients would copy an argument into a header, which rho would have to check.
+  delete schema["x-mcp-header"]; // This keyword makes an MCP client copy an argument into a header.
   if (schema.$schema !== DIALECT) delete schema.$schema;
   // VS Code and OpenAI refuse a whole request for one array that has no object as its `items`.
   if ([schema.type].flat().includes("array")) schema.items = asObject(schema.items ?? true);
@@ -43,7 +43,7 @@ function listFields(schema: unknown): [string, unknown][] {
   return [...Object.entries(isObject(schema.properties) ? schema.properties : {}), ...branches.flatMap(listFields)];
 }
 
-/** Shows the branches' fields as the object's own, and moves the rule that joins them into its description. */
+/** Removes a top-level `anyOf` or the like. Its fields move to `properties`, and the rule is put in `description`. */
 function flattenTopLevel(schema: Record<string, unknown>): object {
   const { rule, rest = [] } = Object.groupBy(Object.entries(schema), ([keyword]) =>
     NOT_AT_THE_TOP.includes(keyword) ? "rule" : "rest",
@@ -63,8 +63,8 @@ function flattenTopLevel(schema: Record<string, unknown>): object {
 }
 
 /**
- * Returns an equivalent schema for models and clients. TypeBox writes tuples as draft 7 does, and MCP's
- * dialect is 2020-12. Some clients refuse a whole list of tools for one field whose schema is `true`.
+ * Returns the schema to show to models and clients. Tuples go from TypeBox's draft 7 form to MCP's 2020-12 form, and a
+ * field whose schema is `true` gets `{}`, because some clients would refuse the whole list of tools.
  */
 export const toAdvertisedSchema = (schema: object): object =>
   flattenTopLevel(modernize(schema) as Record<string, unknown>);

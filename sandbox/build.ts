@@ -30,7 +30,7 @@ export interface Package {
   name: string;
   version: string;
   integrity: string;
-  /** If a build has several versions of the package, what depends on this one, like `glob@9.0.0 > minimatch`. */
+  /** Set only if the build has several versions of the package: who asked for this one, as `glob@9.0.0 > minimatch`. */
   usedBy?: string[];
 }
 
@@ -52,7 +52,7 @@ export interface Build {
   declaration: Declaration;
 }
 
-/** What the sandbox needs to run a build. The bundle is asked for only when an isolate is cold. */
+/** What the sandbox needs to run a build. `bundle` is called only to load a new isolate, or to find an error's line. */
 export interface Runnable {
   id: string;
   declaration: Pick<Declaration, "name" | "permissions" | "limits"> & Partial<Pick<Declaration, "tools">>;

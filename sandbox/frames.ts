@@ -30,7 +30,6 @@ export function encode({ kind, id, json, payload, interruptMs = 0 }: Frame): Buf
   return frame;
 }
 
-/** Reads a frame's whole length from its header. */
 export const frameBytes = (header: Buffer): number => HEADER_BYTES + header.readUInt32LE(10) + header.readUInt32LE(14);
 
 export function decode(frame: Buffer): Frame {

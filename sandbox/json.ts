@@ -1,4 +1,4 @@
-// Checks the JSON that enters and leaves a plugin against the sandbox's limits.
+// Limits the size and depth of the JSON that enters and leaves a plugin.
 import { formatBytes } from "../base/bytes.ts";
 import { errorMessage, invalidInput, type RhoError, tooLarge } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
@@ -31,7 +31,7 @@ function checkComplexity(text: string): void {
   }
 }
 
-// Boundary: plugin -> host. The plugin picks the shape.
+// Boundary: plugin -> host. The plugin picks the JSON, so its depth and size are checked before it is parsed.
 export function parseGuestJson(text: string): Json {
   checkComplexity(text);
   return JSON.parse(text);

@@ -30,7 +30,7 @@ export const MAX = {
   logLineChars: 8 * KB,
 
   fileBytes: 64 * MB,
-  /** Files and folders in a folder that is renamed. */
+  /** The most files and folders that a folder may hold when a plugin renames it. */
   movedEntries: 5000,
   responseBytes: 64 * MB,
   commandOutputBytes: 16 * MB,
@@ -41,7 +41,7 @@ export const MAX = {
   storageBytes: 64 * MB,
 
   hostCalls: 100_000,
-  /** All that one call hands to the host: files written, request bodies, stored values. */
+  /** The most that one call may send to the host process: files written, request bodies and stored values together. */
   sentBytes: 256 * MB,
   nesting: 4,
 } as const;

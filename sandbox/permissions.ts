@@ -1,4 +1,4 @@
-// A plugin's permissions as a whole. What each one means is in the folder of its kind of effect.
+// Combines the permissions of every kind of effect. Each one (`read`, `net`...) is defined in its folder in effects/.
 import type { AnyKind } from "./effects/kind.ts";
 import { KINDS } from "./effects/kinds.ts";
 import type { Observer } from "./effects/observer.ts";
@@ -9,7 +9,7 @@ type Defined = Merged<typeof KINDS>;
 
 export type Permissions = { [Key in keyof Defined]: Defined[Key]["none"] };
 
-/** Each key's definition, in the order of the kinds. */
+/** Maps each key of a plugin's `permissions`, such as `read`, to its definition, in the order of `KINDS`. */
 export const PERMISSIONS: Record<keyof Permissions, Permission<object>> = Object.assign(
   {},
   ...KINDS.map((kind: AnyKind) => kind.permissions),
@@ -38,7 +38,7 @@ export function parsePermissions(given: Partial<Permissions>, complain: ReportPr
   return parsed as Permissions;
 }
 
-/** Each is written as a plugin declares it, with no empty key. */
+/** The permissions that observed calls used, those that they didn't, and the smallest set that would allow them. */
 export type Needs = Split<Partial<Permissions>>;
 
 export function findNeeds(declared: Permissions, observer: Observer): Needs {

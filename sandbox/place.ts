@@ -8,7 +8,7 @@ export interface Place {
   line: number;
 }
 
-/** The bundler's name for the plugin's own files, as opposed to its packages and rho's stubs. */
+/** The esbuild namespace of the plugin's own files. In a source map, their names start with `plugin:`. */
 export const OWN_NAMESPACE = "plugin";
 
 const FRAME = new RegExp(`${RegExp.escape(BUNDLE_FILE)}:(\\d{1,9}):(\\d{1,9})`, "g");

@@ -9,7 +9,7 @@ export const Kind = {
   run: 2,
   /** id: the effect that this replies to. json: Reply. */
   reply: 3,
-  /** A timer is due. */
+  /** The time has come for one of the guest's timers. */
   wake: 4,
   abort: 5,
   /** json: the key of an isolate to dispose of. */
@@ -27,7 +27,7 @@ export const Kind = {
   cancel: 13,
   /** json: Note. */
   note: 14,
-  /** The guest has nothing to run. id: how many frames it got in this job. json: ms to its next timer, or -1. */
+  /** The guest has nothing to run. id: frames received in this job. json: ms until its next timer, or -1 for none. */
   idle: 15,
   /** json: End. payload: the output, as JSON text. id: 1 if the isolate was kept. */
   end: 16,
@@ -77,7 +77,7 @@ export interface Environment {
   now?: number | string;
   /** Defaults to the user's region. */
   region?: Region;
-  /** Recorded readings for the clock to repeat before it runs on. */
+  /** For a replay: the times that the original call read. `Date.now()` returns these in turn, then runs on. */
   clock?: ClockReading[];
 }
 
@@ -103,7 +103,7 @@ export type LogLevel = "debug" | "info" | "warn" | "error";
 export type Note = { type: "log"; level: LogLevel; text: string } | { type: "progress"; text: string };
 
 export interface End {
-  /** `error` is a ToolError or an error that the broker raised; `crash` is any other throw, or an exceeded limit. */
+  /** `error` is a ToolError or a failed effect. `crash` is any other throw, or an exceeded limit. */
   status: "ok" | "error" | "crash";
   code?: string;
   message?: string;

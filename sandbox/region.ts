@@ -16,7 +16,7 @@ function findSystemTimeZone(): string | undefined {
   return linked ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
 }
 
-/** Finds the region that Node would use. Other spellings of EXAMPLE_REGION are normalized, to share its workers. */
+/** Finds the region that Node would use. "Etc/UTC" and "C" are spelt as in EXAMPLE_REGION, to share its workers. */
 export function findRegion({ TZ, LC_ALL, LC_MESSAGES, LANG }: NodeJS.ProcessEnv): Region {
   const timeZone = TZ ?? findSystemTimeZone();
   const locale = LC_ALL || LC_MESSAGES || LANG || "C"; // POSIX treats an empty variable as unset.

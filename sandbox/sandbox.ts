@@ -22,7 +22,7 @@ import { findRegion, regionKey } from "./region.ts";
 export interface RunOptions {
   /** Unapproved code gets workers of its own, and a fresh isolate for each job. */
   approved: boolean;
-  /** The job runs on behalf of a call that already holds a slot, so it takes none. */
+  /** The job is part of another call, so it skips the `CallLimiter`, where it could wait for its own caller. */
   nested?: boolean;
   /** Keeps the isolate of unapproved code for its next job, as an approved build's is. */
   warm?: boolean;
@@ -37,13 +37,13 @@ const EFFECT_WHILE_LOADING: JobResult = {
 
 export const newSeed = (): number => Math.floor(Math.random() * 2 ** 53);
 
-/** Jobs in different lanes never share a worker. A plugin that has secrets or runs programs gets a lane to itself. */
+/** Names the group of workers that may run a build. A plugin with `secrets` or `exec` shares a worker with no other. */
 function chooseLane({ declaration: { name, permissions } }: Runnable, approved: boolean, region: Region): string {
   const alone = declaresTrait(permissions, "isolated");
   return `${approved ? "approved" : "unapproved"} ${regionKey(region)} ${alone ? name : ""}`;
 }
 
-/** Runs a build against the effects that it is handed, and returns an outcome. It keeps no records. */
+/** Runs builds in isolates, and passes their effects to the caller's `Effects`. It stores nothing about a call. */
 export class Sandbox implements AsyncDisposable {
   readonly bounds: Bounds;
   readonly env: NodeJS.ProcessEnv;
@@ -67,7 +67,7 @@ export class Sandbox implements AsyncDisposable {
     this.env = env;
   }
 
-  /** Whether bubblewrap works, which is known once a worker has started. */
+  /** `works` is false until a worker has started inside bubblewrap. `fault` says why one couldn't. */
   get bubblewrap(): { works: boolean; fault?: string } {
     return { works: this.#bubblewrap?.works ?? false, fault: this.#bubblewrap?.fault };
   }
@@ -178,7 +178,7 @@ export class Sandbox implements AsyncDisposable {
     }
   }
 
-  /** Runs a copy of a job in a new isolate, and interrupts its last step for a stack. One retrace runs at a time. */
+  /** Finds where a job is stuck: runs `steps` in a new isolate, and interrupts the last for a stack. See `Retrace`. */
   async #retrace(
     original: WorkerRequest,
     plugin: Runnable["declaration"],

@@ -1,7 +1,7 @@
 import { isObject, type Json } from "../base/json.ts";
 import { listMismatches } from "../base/validate.ts";
 
-// Boundary: plugin -> screen. A view is data in one of these shapes. The plugin picks every word, so all stay text.
+// Boundary: plugin -> person. A view (tables, charts, forms) must match these schemas, so it can carry no script.
 
 const MAX = {
   chars: 500_000,
@@ -28,7 +28,7 @@ export interface Form {
   title?: string;
   /** The label of the form's button. */
   label?: string;
-  /** The initial values. */
+  /** The initial values of the form's fields. */
   input?: Record<string, Json>;
   /** The fields to show, if not all. The others are sent as `input` has them. */
   fields?: string[];
@@ -51,7 +51,6 @@ export type Block =
   | Form
   | Button;
 
-/** What a tool returns to be shown. */
 export interface ViewOutput {
   title?: string;
   view: Block[];

@@ -22,7 +22,7 @@ export function applySplices(text: string, splices: Splice[], from = 0, to = tex
 
 const getQuoteStyle = (node: unknown): string | undefined => (isScalar(node) ? node.type : undefined);
 
-/** `{}` and `[]` have no layout to keep, and neither has the bare pair in `[a: 1]`. */
+/** Whether a list or map can be edited entry by entry. `{}`, `[]` and the braceless pair in `[a: 1]` can't. */
 export const hasEntries = (node: unknown): node is YAMLMap | YAMLSeq =>
   isCollection(node) && node.items.length > 0 && node.srcToken !== undefined;
 
@@ -46,7 +46,7 @@ export class Editor {
       .join("");
   }
 
-  /** A `|` block that ends a file with no final newline would lose its last line break. */
+  /** Forbids a `|` block at the end of a file with no final newline, where it would lose its last line break. */
   #styleAt(end: number, quote?: string): Style {
     return { ...this.#style, quote, allowsTextBlocks: this.#style.allowsTextBlocks && end < this.#text.length };
   }
@@ -110,9 +110,7 @@ export class Editor {
     return [...kept, ...added.map((key) => ({ key, value: value[key] }))];
   }
 
-  /**
-   * An unchanged item keeps its text, even if it moves. Any other value is written as a change to the next old item.
-   */
+  /** Matches new items to old ones. An equal item keeps its text, even if moved; any other edits the next old item. */
   #planList(entries: Entry[], values: unknown[]): Planned[] {
     const unused = new Set(entries);
     const take = (value: unknown, candidates: Iterable<Entry>): Entry | undefined => {
@@ -179,7 +177,7 @@ export class Editor {
     const isSameKind = isScalar(node)
       ? value !== null && typeof value === typeof node.value && typeof value !== "object"
       : Array.isArray(value) === isSeq(node) && isRecord(value) === isMap(node);
-    // These tags say how the old text was to be read.
+    // A tag is dropped if the type changes, or if it says how to read the old text, as `!!binary` does.
     const isStale = ({ source }: CST.SourceToken): boolean =>
       !isSameKind || /^!!(int|float|binary|timestamp)$/.test(source);
     const tag = marks.find((mark) => mark.type === "tag" && isStale(mark));

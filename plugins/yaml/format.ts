@@ -8,11 +8,11 @@ export interface Style {
   indentsLists: boolean;
   /** Whether text with line breaks may become a `|` block. */
   allowsTextBlocks: boolean;
-  /** The quoting of the value that is being replaced, or of the item before it. */
+  /** The parser's name for the quotes to copy, such as "QUOTE_SINGLE", from the replaced value or the previous item. */
   quote?: string;
 }
 
-/** A number that JSON can't carry, such as `0755`. It is written as it is. */
+/** A number kept as text, such as `0755`, because JSON would change it. It is written without quotes. */
 export class Digits {
   readonly text: string;
 

@@ -21,7 +21,7 @@ async function load(file: string): Promise<{ mark: string; text: string }> {
   }
 }
 
-/** The document that was asked for, or else the only one that can be meant. */
+/** Returns the index `asked`, or else that of the only document that has content, or that has `keys`. */
 function chooseDocument(file: string, documents: Document.Parsed[], keys: Key[], asked?: number): number {
   const remedy = `Give "document", from 0 to ${Math.max(documents.length - 1, 0)}.`;
   if (asked && asked >= documents.length) throw new ToolError(`${file} has no document ${asked}. ${remedy}`);

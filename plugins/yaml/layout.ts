@@ -57,7 +57,7 @@ function lastLineEnd(text: string, node: unknown): number {
   const source = text.slice(start, end);
   const keepsBlankLines = /^.\d?\+/.test(source);
   if (keepsBlankLines) return lineEnd(text, end - 1);
-  // A line of spaces that is indented beyond the text is text.
+  // If the block's value ends in a line of spaces, that line is part of it, and must not be trimmed.
   const spacesAtEnd = /\n[ \t]+\n?$/.test(String(node.value));
   return lineEnd(text, start + (spacesAtEnd ? source.replace(/[\r\n]+$/, "") : source.trimEnd()).length);
 }

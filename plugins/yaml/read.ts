@@ -17,7 +17,7 @@ import { numberText } from "./format.ts";
 
 export type Key = string | number;
 
-/** Aliases of aliases can make a few lines stand for billions of values. */
+/** Stops a "billion laughs" file, in which aliases of aliases make a few lines stand for billions of values. */
 const MAX_VALUES = 500_000;
 
 /** A key as it is written, so `3.10` is not `3.1`. A list or a map that serves as a key has no name. */
@@ -36,10 +36,10 @@ function requireUniqueKeys({ items }: YAMLMap, file: string): void {
   }
 }
 
-/** A file with nothing but comments has no document. */
+/** Parses the file's documents. A file with nothing but comments has none. */
 export function parse(text: string, file: string): Document.Parsed[] {
   if (/\r(?!\n)/.test(text)) throw new Error(`${file} has a line that ends in a lone CR. Save it with LF or CRLF.`);
-  // The package's own check of keys takes quadratic time, which a lock file with thousands of them can't afford.
+  // `uniqueKeys` takes quadratic time, too slow for a lock file, so `requireUniqueKeys` does that check.
   const documents = parseAllDocuments(text, { keepSourceTokens: true, resolveKnownTags: false, uniqueKeys: false });
   const [error] = "empty" in documents ? documents.errors : documents.flatMap(({ errors }) => errors);
   if (error) throw new Error(`${file} is not valid YAML: ${error.message}`);
@@ -113,7 +113,7 @@ export class Reader {
     }, this.root);
   }
 
-  /** `keys` is where the node is, for notes and errors. */
+  /** Converts a node to JSON. `keys` is the node's path, used only in notes and errors. */
   toJson(given: unknown, keys: Key[] = []): unknown {
     const node = this.#resolve(given);
     if (!isMap(node) && !isSeq(node) && !isScalar(node)) return null;

@@ -12,7 +12,7 @@ interface Place {
   entry?: Entry;
   node: unknown;
   missing: Key[];
-  /** The nodes on the way there, with this one. */
+  /** Every node from the root down to `node`, both included. */
   passed: unknown[];
 }
 
@@ -83,7 +83,7 @@ export interface Change {
   value: unknown;
 }
 
-/** The aliases outside a value that stand for a part of it. */
+/** Finds the aliases elsewhere in the file whose anchor is inside the value being replaced. */
 function findOutsideAliases(reader: Reader, { entry, missing }: Place): [Alias, unknown][] {
   if (!entry || missing.length > 0) return [];
   const isInside = (node: unknown): boolean => entry.start <= getRange(node)[0] && getRange(node)[0] <= entry.end;
@@ -126,7 +126,7 @@ interface Prepared {
   /** New texts, the best first. */
   candidates: string[];
   notes: string[];
-  /** The keys of the part that may differ afterwards. */
+  /** The path of the value that may change. Everything else must read back as it was. */
   skipped: Key[];
 }
 
@@ -134,7 +134,7 @@ function prepare(text: string, document: Document.Parsed | undefined, { keys, va
   const reader = new Reader(document);
   const place = locate(text, reader, keys);
   const style = detectStyle(text, reader.root);
-  // A `|` block would take in a comment below it that is indented as far. Quotes are the second choice.
+  // Tries a `|` block first, then quotes, because a block would swallow an indented comment below it.
   const plans = [true, false].map((allowsTextBlocks) =>
     plan(new Editor(text, reader, { ...style, allowsTextBlocks }), text, place, value),
   );

@@ -41,7 +41,7 @@ export async function bundle(
     write: false,
     bundle: true,
     format: "esm",
-    // "browser" would also invent a process.env.NODE_ENV.
+    // With "browser", esbuild would replace `process.env.NODE_ENV` with a value of its own.
     platform: "neutral",
     metafile: true,
     target: "node24",

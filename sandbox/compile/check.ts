@@ -38,7 +38,7 @@ const OPTIONS = {
   target: ts.ScriptTarget.ESNext,
   module: ts.ModuleKind.Preserve,
   moduleDetection: ts.ModuleDetectionKind.Force,
-  // The DOM's declarations type `response.json()` as everyday code expects. The scan names what a guest lacks.
+  // With the DOM's types, `response.json()` is `any`, as authors expect. scan.ts reports `document` and the like.
   lib: ["lib.esnext.d.ts", "lib.dom.d.ts"],
   typeRoots: ["/node_modules/@types"],
 };
@@ -79,7 +79,7 @@ function toFault(diagnostic: ts.Diagnostic, file: string): Fault {
   return { code: "type_error", message, file, line: (diagnostic.startPosition?.line ?? 0) + 1 };
 }
 
-/** A guest has no SharedArrayBuffer, so any bytes will do where the DOM's types want an ArrayBuffer's. */
+/** Matches errors that bytes might be in a SharedArrayBuffer. They are ignored, because a guest has none. */
 const isAboutSharedBuffer = ({ text, messageChain = [] }: ts.Diagnostic): boolean =>
   /^Type 'SharedArrayBuffer' is (not assignable to|missing .* from) type 'ArrayBuffer'/.test(text) ||
   /type '\w+<ArrayBufferLike>' is not assignable to .*'(BodyInit|BlobPart|BufferSource)\b/i.test(text) ||
@@ -92,8 +92,8 @@ const isBlocking = (diagnostic: ts.Diagnostic, installed: Installed | undefined)
   !isAboutSharedBuffer(diagnostic);
 
 /**
- * The type check and the scan both report an unknown name. The scan's fault is kept, since it has a remedy, unless
- * TypeScript has a spelling to suggest.
+ * Merges TypeScript's faults with those of scan.ts. If both report an unknown name on a line, scan.ts's is kept, since
+ * it has a remedy, unless TypeScript says "Did you mean".
  */
 function merge(typeFaults: Fault[], missing: Fault[]): Fault[] {
   const isMisspelt = ({ message }: Fault): boolean => message.includes("Did you mean");
@@ -103,7 +103,7 @@ function merge(typeFaults: Fault[], missing: Fault[]): Fault[] {
   return [...typeFaults.filter((fault) => !isDuplicate(fault)), ...kept];
 }
 
-/** Keeps a TypeScript server running in a child process between checks. Run one check at a time. */
+/** Keeps a TypeScript server running in a child process between checks. Await each `check` before the next. */
 export class Checker implements AsyncDisposable {
   readonly #contract = readFileSync(join(INSTALLATION, "sandbox/contract.d.ts"), "utf8");
   readonly #mounts = findMounts();
@@ -144,7 +144,7 @@ export class Checker implements AsyncDisposable {
       createPrograms: [{ rootFiles: [CONTRACT, TEXT_TYPES], compilerOptions: OPTIONS }],
     });
     const code = Object.keys(sources).filter((file) => CODE_FILE.test(file));
-    // A file that nothing imports, such as a script beside the plugin, is no part of it.
+    // Only what the entry file imports is checked, so a stray script in the plugin's folder can't fail it.
     const roots = [findEntryFile({ name, sources }), ...code.filter((file) => file.endsWith(".d.ts"))];
     const files = Object.entries(sources).map(([file, text]) => [PLUGINS_ROOT + file, text] as const);
     const types = [...(installed?.tree.files ?? [])].flatMap(([path, text]) =>
@@ -173,7 +173,7 @@ export class Checker implements AsyncDisposable {
     return found;
   }
 
-  /** TypeScript's client offers no way to stop a check, or to let the host exit while the server idles. */
+  /** Reaches into TypeScript's client for its process: the API can neither stop a check nor `unref` the server. */
   #server(): ChildProcess | undefined {
     return (this.#api as unknown as { client: { process?: ChildProcess } } | undefined)?.client.process;
   }

@@ -46,7 +46,7 @@ function toLoadError({ error, blame, place }: FailedOutcome, locate: Locate): Er
     return new CompileError({ ...error, message: `${error.message} ${remedy}`, ...at });
   }
   if (error.code === "invalid_declaration") return new CompileError({ ...error, ...at });
-  // The broker's own remedy is to declare a permission, which would not help here.
+  // A denied effect's message says to declare a permission, but no permission applies while a plugin loads.
   const cause = error.code === "denied" ? NOT_WHILE_LOADING : error.message.replace(/\.?$/, ".");
   const message = `The plugin failed to load. ${cause}`;
   if (/^(timeout|memory)$/.test(error.code)) return new CompileError({ code: error.code, message, ...at });
@@ -97,7 +97,7 @@ export class Compiler implements AsyncDisposable {
     };
     if (!installed) return attempt(FOR_BROWSERS, examples);
     if (examples !== false) return tryStrategies((strategy) => attempt(strategy, examples));
-    // A trial runs the examples too, to get the strategy that a proposal would. A failing example doesn't block it.
+    // Only the examples show which bundling works, so a trial tries them too. If they fail, it is built without them.
     return tryStrategies((strategy) => attempt(strategy, undefined)).catch((error: unknown) => {
       if (!(error instanceof CompileError) || error.faults[0]?.code !== "example_failed") throw error;
       return tryStrategies((strategy) => attempt(strategy, false));
@@ -116,8 +116,8 @@ export class Compiler implements AsyncDisposable {
       bundle: () => bundled,
     };
 
-    // The plugin is loaded in the user's region, because a schema's default may be the user's time zone. Its examples
-    // are read from a second load, in their own region.
+    // Schemas come from a load in the user's time zone and locale, because a default may depend on those. Examples come
+    // from a second load in `EXAMPLE_REGION`, so that they are the same on every machine.
     const isDeclaredTwice = examples !== false && regionKey(this.#sandbox.region) !== regionKey(EXAMPLE_REGION);
     const [findings, outcome, forExamples = outcome] = await Promise.all([
       this.#checker.check(snapshot, installed),

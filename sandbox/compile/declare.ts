@@ -75,7 +75,7 @@ function* findToolFaults({ tools, gates }: Registered, locate: Locate): Generato
   }
 }
 
-/** Turns a phrase from `listMismatches` into a hint for finding that field in the plugin's source. */
+/** Turns a message such as `"tools[0].name" must be...` into that tool's stack and the word to find near it. */
 function toLocationHint(phrase: string, untrusted: Json): Parameters<Locate>[0] {
   const [, list = "", index] = /^"(tools|gates|subscriptions)\[(\d+)\]/.exec(phrase) ?? [];
   const entries = isObject(untrusted) ? untrusted[list] : undefined;

@@ -14,9 +14,7 @@ export type ExampleSetting = Omit<Run, "find" | "expect">;
  * invalid.
  */
 export class ExampleEffects implements Effects {
-  /**
-   * Describes the first request that the example doesn't list. The example then fails, even if it catches the error.
-   */
+  /** Names the first file, URL or the like that the example lacks. It then fails, even if the error is caught. */
   unlisted: string | undefined;
   /** The checks to make after the call, such as which files were written. */
   readonly expectations: Parameters<Run["expect"]>[] = [];

@@ -13,7 +13,7 @@ function parseTimeZone(name: string): string | undefined {
 }
 
 // Boundary: plugin -> a worker's environment. Only names that Intl knows get there.
-/** Returns the region, or what is wrong as the rest of a sentence. `used` collects one plugin's regions. */
+/** Returns the region, or a complaint that follows "Example 1 of TOOL". Adds to `used`, the plugin's regions so far. */
 export function parseExampleRegion(example: Example, used: Set<string>): Region | string {
   const timeZone = example.timeZone === undefined ? EXAMPLE_REGION.timeZone : parseTimeZone(example.timeZone);
   if (!timeZone) return 'has a "timeZone" that is not the name of one. Write it like "Asia/Tokyo".';

@@ -96,7 +96,7 @@ function listSubjects({ tools, gates }: Registered, build: Runnable, sandbox: Sa
 }
 
 interface Verdict {
-  /** The rest of a sentence about the example, if it failed. */
+  /** Why the example failed, worded to follow "Example 1 of TOOL". */
   complaint?: string;
   place?: Place;
   /** The plugin threw, in an example that expects no error. */

@@ -5,11 +5,10 @@ import type { PackageTree } from "./packages/tree.ts";
 import type { Fault } from "./problem.ts";
 import { findEntryFile, findWord, type Snapshot } from "./snapshot.ts";
 
-// Packages often import a module that they never use in a guest: inside a try, behind a test for Node, or for an export
-// that the plugin doesn't use. Such an import becomes a module that throws. The plugin is rejected only if that module
-// is sure to run.
+// A "gap" is an import that a guest can't satisfy, such as `node:net`. Packages often have one that never runs: inside
+// a try, behind a test for Node, or for an export that the plugin doesn't use. So a gap becomes a module that throws,
+// and the plugin is rejected only if that module is sure to run.
 
-/** An import in a package that a guest can't satisfy. */
 export interface Gap {
   /** The bundler's id of the file that has the import. */
   importer: string;
@@ -23,14 +22,14 @@ export interface Gap {
 
 export const GAP_NAMESPACE = "gap";
 
-/** An unsupported package often fails for many reasons. This keeps the one with the shortest chain of imports. */
+/** Keeps one `unsupported_package` fault for each line of the plugin: the one with the shortest chain of imports. */
 export function keepOnePerImport(faults: Fault[]): Fault[] {
   const steps = ({ facts }: Fault): number => facts?.importDepth ?? 0;
   const groups = Map.groupBy(faults, (it) => (it.code === "unsupported_package" ? `${it.file}:${it.line}` : it));
   return [...groups.values()].flatMap((group) => group.toSorted((a, b) => steps(a) - steps(b)).slice(0, 1));
 }
 
-/** esbuild gives a file Node's meaning of a default import only if its path has this ending. */
+/** Appended to a `"type": "module"` package's files: esbuild treats default imports as Node does only in ".mjs". */
 export const AS_MODULE = "?.mjs";
 
 /** The bundler's id of a file is `NAMESPACE:PATH`. */
@@ -48,7 +47,7 @@ export class ImportGraph {
     this.#packages = packages;
   }
 
-  /** Turns the bundler's id of a file into the name that an author knows it by. */
+  /** Turns the bundler's id of a file into a name for messages, such as `yaml@2.0.0/index.js`. */
   readonly describe = (id: string): string => this.#packages?.describe(idToPath(id)) ?? idToPath(id);
 
   addImport(importer: string, specifier: string, imported: string): void {
@@ -62,7 +61,7 @@ export class ImportGraph {
     return message;
   }
 
-  /** Reports the static gaps that tree shaking did not remove. */
+  /** Reports the gaps that are sure to run: import statements whose stub is still in the bundle after tree shaking. */
   findBundledGaps({ outputs }: Metafile): Fault[] {
     const kept = Object.assign({}, ...Object.values(outputs).map(({ inputs }) => inputs));
     const reached = this.#sortedGaps().filter(
@@ -77,7 +76,7 @@ export class ImportGraph {
     return found && this.#gapToFault(found[1]);
   }
 
-  /** Reports a bundler error in a package's file. The usual cause is a gap that is required outside any try. */
+  /** Turns esbuild's error in a package into a fault. Usually the package requires `net` or the like outside a try. */
   explainBundlerError(importer: string, complaint: string): Fault {
     const gap = this.#gaps
       .values()

@@ -15,7 +15,7 @@ import type { Strategy } from "./strategies.ts";
 // This resolver serves every path from memory, in namespaces that have no folder on disk.
 
 export const PACKAGE_NAMESPACE = "npm";
-/** A module that the guest provides when the bundle asks for it. */
+/** The namespace of `rho:plugin` and Node's modules. They aren't bundled: the guest supplies them at run time. */
 const GUEST_NAMESPACE = "guest";
 const EMPTY_NAMESPACE = "empty";
 const SUBSTITUTE_NAMESPACE = "substitute";
@@ -24,7 +24,7 @@ const UNUSABLE_NAMESPACE = "unusable";
 /** A package that requires one of these outside a try can't work, even if no example gets that far. */
 const NEVER_WORKS = /^(net|tls|dgram|child_process|cluster)$/;
 
-/** esbuild follows a file's last source map comment, even to a `file:` URL. This one names an empty map. */
+/** Appended to a file to override its source map comment: esbuild follows the last one, even to a real file. */
 const NO_MAP = `\n//# sourceMappingURL=data:application/json;base64,${btoa('{"version":3,"sources":[],"mappings":""}')}`;
 
 const NOT_INSTALLED =
@@ -81,7 +81,7 @@ export class Imports {
         const serve = (namespace: string, load: (path: string) => OnLoadResult): void =>
           bundler.onLoad({ filter, namespace }, ({ path }) => load(path));
         bundler.onResolve({ filter }, (request) => this.#resolve(request));
-        // Reached only by a computed path that hides its `../`.
+        // Reached only when a computed import leaves the plugin, as by spelling its `../` with `\x2e` escapes.
         serve("file", () => ({ errors: [{ text: COMPUTED_PATH, detail: "bad_import" }] }));
         serve(EMPTY_NAMESPACE, () => ({ contents: "module.exports = {};" }));
         serve(GUEST_NAMESPACE, (path) => ({ contents: `module.exports = __rho.require(${JSON.stringify(path)});` }));
@@ -173,7 +173,7 @@ export class Imports {
   ): OnResolveResult | undefined {
     const gap = { importer: `${namespace}:${importer}`, specifier: path, why, isNodeModule };
     const message = this.graph.addGap({ ...gap, isStatic: kind === "import-statement" });
-    // An unresolved `require` has no real folder to search, so esbuild fails it unless it is inside a try.
+    // Left unresolved, a `require` fails the bundle unless it is in a try. Without `..`, it can't find a real file.
     if (neverWorks && isRequire(kind) && !path.startsWith("/") && !path.includes("..")) return undefined;
     return { path: message, namespace: GAP_NAMESPACE, sideEffects: false };
   }

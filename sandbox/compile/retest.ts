@@ -5,12 +5,12 @@ import { requireShape } from "./declare.ts";
 import { declareForExamples, runExamples } from "./examples.ts";
 import { CompileError } from "./problem.ts";
 
-/** Problems found here need no line: a build that fails is compiled again, which finds the line. */
+/** A `Locate` that finds nothing: `stillPasses` returns only a boolean, so its faults need no line. */
 const nowhere = (): { file: string; line: number } => ({ file: "", line: 1 });
 
 /**
- * Whether a stored bundle still loads, registers what it declared and passes its examples. The rules for new plugins
- * don't apply. Rejects only if the failure is not the plugin's fault, as when the sandbox can't start.
+ * Whether a stored bundle still loads, registers what it declared and passes its examples. It is not type-checked or
+ * scanned again. Rejects only if the failure is not the plugin's fault, as when the sandbox can't start.
  */
 export async function stillPasses(build: Runnable & { declaration: Declaration }, sandbox: Sandbox): Promise<boolean> {
   const outcome = await declareForExamples(build, sandbox);

@@ -102,13 +102,13 @@ const COMMON_JS_NAMES = new Set(["require", "module", "exports"]);
 const isCommonJs = (source: SourceFile, file: string): boolean =>
   /\.c?js$/.test(file) && !source.statements.some((node) => /^(import[\s{"'*]|export\b)/.test(node.getText(source)));
 
-/** Whether the code only tests that a member exists, or uses one that every function has. */
+/** Whether a missing member is harmless here: in `typeof fs.x` or `fs?.x`, or one that functions have, like `call`. */
 const isHarmless = ({ parent }: Node, member: string): boolean =>
   parent.kind === SyntaxKind.TypeOfExpression ||
   ("questionDotToken" in parent && parent.questionDotToken !== undefined) ||
   member in Function;
 
-/** Finds the module member that an identifier is used to access, following `fs.promises`. */
+/** Finds which member an imported name is used for: in `fs.promises.readFile`, it is `readFile` of "fs/promises". */
 function resolveMember(node: Node, { module, member }: GuestImport): GuestImport {
   const { parent } = node;
   if (member || !is.isPropertyAccessExpression(parent)) return { module, member };

@@ -11,7 +11,7 @@ import { MAX } from "../limits.ts";
 import type { Place } from "../place.ts";
 import { CompileError, type Problem } from "./problem.ts";
 
-/** A plugin's files, read once. Every later step reads only this. */
+/** A plugin's files, read once. The compiler never reads the disk again, so a later edit can't slip into a build. */
 export interface Snapshot {
   name: string;
   sources: Sources;
@@ -119,7 +119,7 @@ interface CacheEntry {
   /** The names in the plugins folder that belong to the plugin. */
   paths: string[];
   found: Snapshot | Problem[] | undefined;
-  /** Absent if unchanged stats would not prove that the plugin is unchanged. */
+  /** The stats that let the next `read` skip this plugin. Absent if reading failed, or a file changed too recently. */
   visited?: Visited;
 }
 
@@ -176,5 +176,4 @@ export class FolderReader {
   }
 }
 
-/** Reads every plugin in the folder once. */
 export const snapshotFolder = (folder: string): Map<string, Snapshot | Problem[]> => new FolderReader(folder).read();

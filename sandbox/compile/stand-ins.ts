@@ -14,8 +14,8 @@ const throwing = (message: string): string =>
 export const absentModule = (message: string): string => `module.exports = {}; ${throwing(message)}`;
 
 /**
- * A module whose members can be stored, wrapped and extended, but throw when used. The members are on its prototype,
- * because the bundler keeps nothing else of a module with no fields.
+ * The source of a module that imports without error, but whose members throw when called or read from. The proxy is the
+ * module's prototype, because esbuild's `import` wrapper copies fields, which would lose a proxy's traps.
  */
 export const unusableModule = (message: string): string => `
 function fail() { ${throwing(message)} }
@@ -23,9 +23,9 @@ const isProbe = (key) => typeof key === "symbol" || key === "then" || key === "_
 const member = () => new Proxy(function () { fail(); }, { get: (it, key) => (key in it || isProbe(key) ? it[key] : fail()) });
 module.exports = Object.create(new Proxy({}, { get: (it, key) => (key in it || isProbe(key) ? it[key] : member()) }));`;
 
-/** Values that packages built for Node assume. The folder is outside every project, so no file can be read from it. */
+/** Makes a guest look like Node to packages bundled for Node. `__dirname` is /dev/null, so it leads to no file. */
 export const NODE_SHIMS = {
-  // The braces give this code its own scope. The bundler doesn't see it, and may name a package's variable `process`.
+  // The braces keep this `process` from clashing with a package's top-level variable, which esbuild wouldn't rename.
   prelude:
     "{ const { process } = globalThis; process.versions.node = process.version.slice(1); delete process.browser; }",
   define: {

@@ -13,7 +13,7 @@ export interface Strategy {
 
 export const FOR_BROWSERS: Strategy = { target: "browser", failsLate: false };
 
-/** How far a failed attempt got. Up to and including `crashed`, the packages may be the cause. */
+/** How far a failed attempt got. Another strategy may fix any stage but `beyondPackages`, such as a type error. */
 const PROGRESS = { bundling: 0, loading: 1, crashed: 2, beyondPackages: 3 } as const;
 
 function measureProgress({ faults }: CompileError): number {

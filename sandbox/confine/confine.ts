@@ -14,7 +14,7 @@ import { checkArguments, runJob, type Streams } from "./run.ts";
 const MAX_SHOWN_CHARS = 2000;
 
 export interface ConfineOptions extends Omit<Streams, "stdin">, Pick<Job, "shell" | "git" | "memoryMb"> {
-  /** Who wants the command run, as the start of a sentence: `Plugin "lint"`, `The agent`. */
+  /** Who wants the command run, worded to start a message: `Plugin "lint"`, `The agent`. */
   who: string;
   rules: Rules;
   /** The user's environment. Only its PATH and locale reach the program. */
@@ -97,7 +97,7 @@ export async function runConfined(command: Command, options: ConfineOptions): Pr
   if (!("works" in confinement)) {
     const result = await runJob({ ...job, confinement }, streams);
     if (!("reason" in result)) return result;
-    // Fall back only if confinement fails for any command. A plugin could make its own rules fail, to escape them.
+    // Run unconfined only if a test command fails too: a plugin could break its own rules on purpose, to escape them.
     const status = await confinementStatus(env, rules.root);
     if (status.works) throw notStarted(result.reason);
     confinement = status;

@@ -12,7 +12,7 @@ const PASSED_ON = /^(LANG|LANGUAGE|LC_(ALL|COLLATE|CTYPE|MESSAGES|MONETARY|NUMER
 /** Where people keep their own files, besides their home and their temporary folder. */
 const PERSONAL = ["/home", "/Users", "/root", "/tmp", "/var/tmp", "/run/user", "/mnt", "/media", "/Volumes"];
 
-/** What a `bin` folder needs from beside it. */
+/** The folders beside a `bin` folder that its programs need, as `~/.nvm/versions/node/v24/lib` is for npm. */
 const BESIDE_BIN = ["lib", "lib64", "libexec", "include", "share", "ssl", "pyvenv.cfg"];
 
 const filterSearchPath = (env: NodeJS.ProcessEnv, root: string): string[] =>
@@ -35,14 +35,14 @@ function listToolchainFolders(folder: string): string[] {
   if (basename(folder) === "shims") return [dirname(folder)];
   if (basename(folder) !== "bin") return [folder];
   const prefix = dirname(folder);
-  // ~/.local/share is where applications keep their data, keyrings included.
+  // ~/.local/share stays hidden, because applications keep their data there, keyrings included.
   const beside = BESIDE_BIN.filter((name) => name !== "share" || basename(prefix) !== ".local");
   return [folder, ...beside.map((name) => join(prefix, name))];
 }
 
 /**
- * If `root` is a linked worktree, finds its repository, which lies outside it. The repository must name the worktree
- * too, because the project's `.git` file could name any folder.
+ * If `root` is a linked worktree, finds its repository, which lies outside it. The repository must point back at
+ * `root`: otherwise an edited `.git` file could make any folder readable.
  */
 export function findWorktreeRepository(root: string): string[] {
   const folder = orUndefined(() => realPath(findGitFolder(root)));
@@ -54,7 +54,7 @@ export function findWorktreeRepository(root: string): string[] {
   return common && worktree === join(root, ".git") ? [common] : [];
 }
 
-/** Finds the user's folders to hide, and what must stay readable in them for `programs` and the PATH to work. */
+/** Returns the user's folders to hide (`personal`), and what `programs` and the PATH need from them (`toolchains`). */
 export function findReadableParts(
   programs: string[],
   { root, hidden, readable = [] }: Rules,

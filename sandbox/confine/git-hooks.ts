@@ -12,10 +12,10 @@ function findLinksOnPath(path: string, found = new Set<string>()): Set<string> {
   return findLinksOnPath(resolve(dirname(entry), readlinkSync(entry)), found.add(entry));
 }
 
-/** The repositories inside each project, searched for once. `has` finds a newer one when it gets a path inside it. */
+/** Caches the repositories nested in each project. `has` finds one made later when asked about a path inside it. */
 const innerTrees = new Map<string, string[]>();
 
-/** Tells whether a path is one of git's hooks or settings files. Make one for each call, since the settings can change. */
+/** Tells whether a path is a git hook or settings file. Make a new one for each tool call: the settings can change. */
 export class GitHooks {
   readonly #root: string;
   readonly #env: NodeJS.ProcessEnv;

@@ -1,7 +1,7 @@
 // Boundary: project -> host. When rho runs git itself, git is not confined. Git's configuration can name programs, and
 // the agent can write the files that those programs run, so these settings turn them off.
 
-/** `core.hooksPath` turns off only hooks that are files. `hook.EVENT.enabled` needs a git newer than 2.54. */
+/** `core.hooksPath` misses hooks set in the configuration, hence `hook.EVENT.enabled`, which needs git after 2.54. */
 const ALWAYS = {
   "core.hooksPath": "/dev/null",
   "hook.reference-transaction.enabled": "false",

@@ -10,7 +10,7 @@ import { findCommonFolder, findGitFolder } from "../../base/repository.ts";
 
 const LISTING_MS = 20_000;
 const MAX_CACHED = 256;
-/** A file changed this recently could change again and keep its time. */
+/** Settings from a file changed this recently aren't cached: it could change again and keep the same ctime. */
 const CLOCK_TICK_MS = 20;
 const CHOOSES_SETTINGS = /^(HOME|XDG_CONFIG_HOME|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|(KEY|VALUE)_\d+))$/;
 const LISTED = /(\w+)\0(?:file:([^\0]*)|[^\0]*)\0([^\n\0]*)(?:\n([^\0]*))?\0/g;
@@ -65,7 +65,7 @@ export function formatSettings(settings: (readonly [string, string])[]): string 
   return lines.join("");
 }
 
-/** Lists the files where a new setting could appear. HEAD is one, because it decides `includeIf "onbranch:"`. */
+/** Lists the files whose change could add a setting, including HEAD, which decides `includeIf "onbranch:"`. */
 function listUsualFiles(git: string, tree: string, env: NodeJS.ProcessEnv): string[] {
   const users = ["~/.gitconfig", join(env.XDG_CONFIG_HOME || "~/.config", "git/config"), env.GIT_CONFIG_GLOBAL];
   const systems = ["/etc/gitconfig", join(git, "../../etc/gitconfig"), env.GIT_CONFIG_SYSTEM];
@@ -79,8 +79,8 @@ const readChangeTimes = (files: string[]): number[] => files.map((file) => trySt
 const cache = new Map<string, { settings: GitSetting[]; files: string[]; times: string }>();
 
 /**
- * The settings that apply in the working tree `tree`, in order. git is asked again only when one of its files has
- * changed. A git that `project` supplies is never run.
+ * The settings that apply in the working tree `tree`, in order, cached until one of their files changes. A `git`
+ * program inside `project` is never run, since the agent could have written it.
  */
 export function readGitSettings(tree: string, env: NodeJS.ProcessEnv, project: string = tree): GitSetting[] {
   const passed = Object.entries(env).filter(([name]) => CHOOSES_SETTINGS.test(name));

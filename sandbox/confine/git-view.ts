@@ -81,13 +81,13 @@ export function createGitView(
   const own = lastValues(settings.filter((setting) => !isFromUser(setting)));
   const users = lastValues(relevant.filter(isFromUser));
 
-  // Boundary: project -> host. A project's own configuration must not pick just any file to be copied in.
+  // Boundary: project -> host. If the project's config names the file, it could be a key, so only attribute lines pass.
   const readListFile = (key: string, usual: string): string | undefined => {
     const setting = settings.findLast((one) => one.key === key);
     const named = setting?.value ?? join(env.XDG_CONFIG_HOME || "~/.config", "git", usual);
     const given = resolve(root, expandHome(named, env));
     const file = realPath(given);
-    // A command could have made a path in the project a link to any file.
+    // A link from inside the project to outside it is not followed: a command could have aimed it at any file.
     if (!isFile(file) || (isWithin(root, given) && !isWithin(root, file))) return undefined;
     if (!setting || !isFromProject(setting)) return readFileSync(file, "utf8");
     if (usual !== "attributes" || isWithin(root, file)) return undefined;
@@ -118,11 +118,11 @@ export function createGitView(
   };
 }
 
-/** Writes the view into a home folder that no confined program has been able to write. Returns git's variables. */
+/** Writes the view's files, and returns git's variables. No confined program may have been able to write in `home`. */
 export async function installGitView(view: GitView, home: string, temp: string): Promise<Record<string, string>> {
   const write = async (name: string, text: string): Promise<string> => {
     const file = join(home, name);
-    // Another command of the same shell may be reading it.
+    // An unchanged file is left alone, since another command of the same shell may be reading it.
     if (!isFile(file) || readFileSync(file, "utf8") !== text) await writeAtomically(file, text);
     return file;
   };
@@ -132,7 +132,7 @@ export async function installGitView(view: GitView, home: string, temp: string):
     (list.overrides ? overrides : settings)[list.key] = await write(`.git${list.name}`, list.text);
   }
   const config = await write(".gitconfig", formatSettings(Object.entries(settings)));
-  // The system file includes the settings, so that they also reach a git that is run with another HOME.
+  // The settings are also included from git's system file, so that they apply even if a command changes HOME.
   const included = [view.systemFile ?? [], config].flat().map((file) => ["include.path", file] as const);
   const variables: Record<string, string> = {
     GIT_CONFIG_SYSTEM: await write(".gitconfig-system", formatSettings(included)),

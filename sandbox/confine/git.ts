@@ -1,4 +1,4 @@
-// Finds the paths that tell git which programs to run.
+// Finds git's hooks and configuration files, which a confined program must not write.
 
 import { existsSync, lstatSync, readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
@@ -59,7 +59,7 @@ function listGitFolders(folder: string): string[] {
   return [folder, ...listFolders(join(folder, "worktrees")), ...modules(join(folder, "modules"))];
 }
 
-/** Finds a submodule's git folder in the outer repository. It counts only if its `core.worktree` names `root`. */
+/** If `root` is a submodule, finds its git folder. `core.worktree` must point back, as `.git` could name any folder. */
 function findSubmoduleFolder(root: string, settings: GitSetting[]): string[] {
   const folder = realPath(findGitFolder(root));
   const isOurs = settings.some(
@@ -94,7 +94,7 @@ function findSubmoduleTrees(tree: string): string[] {
     .flatMap((inner) => [inner, ...findSubmoduleTrees(inner)]);
 }
 
-/** Another repository's broken configuration must not stop work on the project. git runs nothing there. */
+/** Ignores a broken configuration in a repository other than the project's: git refuses to run there anyway. */
 const readSettingsIfValid = (tree: string, env: NodeJS.ProcessEnv, root: string): GitSetting[] =>
   orUndefined(() => readGitSettings(tree, env, root)) ?? [];
 

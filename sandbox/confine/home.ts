@@ -5,7 +5,7 @@ import { isWithin, realPath } from "../../base/paths.ts";
 import type { Rules } from "./job.ts";
 
 const KEYS = [".ssh", ".aws", ".gnupg", ".kube", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials"];
-/** These folders and files are protected even if they don't exist, since what they hold is run as the user. */
+/** Paths in the home that a program may not even create, since the user's shell or git would run what they hold. */
 const FOLDERS = [".config", ".local", ".ssh"];
 const FILES = `.profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshenv .zprofile .zshrc .zlogin
   .gitconfig`.split(/\s+/);

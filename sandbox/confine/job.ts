@@ -9,7 +9,7 @@ export interface Rules {
   hidden: string[];
   /** Extra paths in the user's own folders that the program can read. */
   readable?: string[];
-  /** If present, the project's key files are hidden, except those that one of these globs matches. */
+  /** If set, key files such as `.env` are hidden, except those that match one of these globs. */
   readableKeys?: string[];
   /** Folders that the program can write. A missing one is created. */
   writable: string[];
@@ -17,9 +17,9 @@ export interface Rules {
   readOnly: string[];
   /** Names that the program can't write or create, at any depth and in any letter case. */
   protectedNames: readonly string[];
-  /** Paths that the program may not create, or redirect by changing a link. Only these paths may contain links. */
+  /** Paths that the program may not create, or redirect by changing a link. Unlike the rest, they may contain links. */
   watched?: string[];
-  /** Where a git repository may be made, with no hooks and a plain configuration. */
+  /** The `.git` of a project with no repository yet. `git init` may create it, but not hooks or unusual settings. */
   newRepository?: string;
   /** The hosts that the program can reach, written as in a plugin's `permissions.net`. */
   hosts: string[];
@@ -47,7 +47,7 @@ export interface PrivateFolders {
   home: string;
   temp: string;
   sharedMemory: string;
-  /** The folder that the links in `home` lead to. */
+  /** A writable folder for tools' caches, which links in the read-only `home` point into. */
   caches?: string;
 }
 
@@ -57,20 +57,20 @@ export interface GitView {
   settings: Record<string, string>;
   /** Settings that win over the repository's own. */
   overrides: Record<string, string>;
-  /** The user's ignore and attributes files: the setting that names each, and whether the repository has it too. */
+  /** The text of the user's ignore and attributes files. `overrides` is true if the repository also sets `key`. */
   lists: { key: string; name: string; text?: string; overrides: boolean }[];
   systemFile?: string;
   /** The filters and merge drivers that the settings name by path, which the program must be able to read. */
   programs: string[];
-  /** The git folder, if the program can't write the store of Git LFS in it. */
+  /** The repository's git folder, set only if its Git LFS store is read-only for the program. */
   readOnlyLfs?: string;
 }
 
-/** What a shell command gets and a plugin's program doesn't. It also has its own loopback, and may ask for hosts. */
+/** Set-up for the agent's shell commands. Unlike a plugin's program, they may listen locally and ask for hosts. */
 export interface ShellSetup {
   /** These folders are kept between commands. */
   folders: PrivateFolders;
-  /** Environment variables. They are set only once the confinement is up, so untrusted values are safe. */
+  /** Environment variables. They may be untrusted, even LD_PRELOAD, since they are set only inside the confinement. */
   variables: Record<string, string>;
   /** Whether stdout and stderr are a terminal. All output then arrives as stdout. */
   terminal: boolean;
@@ -80,7 +80,7 @@ export interface ShellSetup {
   upstream: { http?: string; https?: string; noProxy?: string };
 }
 
-/** What the host sends to a watchdog. */
+/** One command to run, as the host process sends it to a watchdog. */
 export interface Job {
   /** The program's absolute path, then its arguments. */
   argv: [string, ...string[]];
@@ -91,7 +91,7 @@ export interface Job {
   git?: GitView;
   /** The memory limit for the program and all that it starts, together. */
   memoryMb?: number;
-  /** Runs a program of the user's unconfined, with the HOME of `env`. `scratch` is removed when it has ended. */
+  /** If set, the program runs unconfined, with the HOME in `env`. The folder `scratch` is removed when it ends. */
   asUser?: { scratch: string };
 }
 
@@ -101,12 +101,12 @@ export interface HostRequest extends Required<Endpoint> {
   id: number;
 }
 
-/** Without a `refusal`, the host may be reached. */
+/** The reply to a `HostRequest`. The connection is allowed unless there is a `refusal`. */
 export interface HostReply {
   id: number;
   refusal?: string;
 }
 
-/** A watchdog's last message. Only `ended` means that the program ran. */
+/** A watchdog's last message. After `not_started`, the program never ran; after `failed`, it may have. */
 export type Report =
   { type: "ended"; code: number } | { type: "not_started"; reason?: string } | { type: "failed"; error: Failure };

@@ -31,11 +31,11 @@ const PLAIN_NPM_LINE =
 export interface HiddenKeys {
   /** Files that can't be opened, and folders that look empty. */
   hidden: string[];
-  /** For each of these files, a copy that is read in its place. */
+  /** Maps a file, such as .git/config, to a copy without its keys, which is mounted over it. */
   copies: Map<string, string>;
 }
 
-/** Finds the key files and folders that no `readable` glob matches. Returns each one's real path and its name. */
+/** Finds the key files and folders that no `readable` glob matches, as pairs of [real path, path from the root]. */
 function findKeys({ root, hidden }: Rules, readable: string[]): [string, string][] {
   const globs = readable.map(compileGlob);
   const matches = (name: string, partial = false): boolean =>
@@ -60,7 +60,7 @@ function findKeys({ root, hidden }: Rules, readable: string[]): [string, string]
   for (const repository of repositories) visit(repository, ".git/");
   const isInside = (path: string): boolean =>
     [root, ...repositories].some((place) => path !== place && isWithin(place, path));
-  // A link that leads outside these folders points at something already hidden, or at a system file.
+  // A key file that links outside the project is skipped: its target is already hidden, or is a system file.
   return [...found].filter(([path]) => isInside(path));
 }
 
@@ -90,8 +90,8 @@ function chooseVisiblePart(path: string, name: string, git: string | undefined):
 }
 
 /**
- * git would take a tracked file that it can't open for a changed one. This writes a copy of the index in which those
- * of `files` that are unchanged are marked so, and says whether there were any.
+ * Keeps `git status` from listing a hidden, tracked key file as modified. Writes the index to `copy`, with the
+ * unchanged `files` marked `--assume-unchanged`. Returns false, and writes nothing, if none of `files` is tracked.
  */
 function markUnchanged(git: string, tree: string, files: string[], copy: string): boolean {
   const index = join(findGitFolder(tree), "index");
@@ -112,7 +112,7 @@ function markUnchanged(git: string, tree: string, files: string[], copy: string)
   const changed = run(["ls-files", "-z", "--modified", "--", ...names], env);
   const { atime, mtime } = statSync(index);
   copyFileSync(index, copy);
-  utimesSync(copy, atime, mtime); // Git uses the index's time to tell which entries it can't trust.
+  utimesSync(copy, atime, mtime); // Git rereads files as new as the index, so the copy keeps the index's time.
   const unchanged = tracked.filter((name) => !changed.includes(name)).join("\0");
   run(["update-index", "--assume-unchanged", "-z", "--stdin"], { ...env, GIT_INDEX_FILE: copy }, unchanged);
   return true;

@@ -35,7 +35,7 @@ function isOver(limitMb: number, leader: number, tree: ProcessTree): boolean {
   const pids = tree.list();
   const sizes = pids.map(residentMb);
   if (sum(sizes) <= limitMb) return false;
-  // After a fork, each process counts the pages that they share.
+  // The sum counts pages shared after a fork once for each process, so the slower, exact measure must confirm it.
   return sizes.some((size) => size > limitMb) || sum(pids.map(proportionalMb)) > limitMb;
 }
 

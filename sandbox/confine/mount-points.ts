@@ -25,7 +25,7 @@ export class MountPoints implements Disposable {
     if (this.#held.has(path) || dirname(path) === path) return;
     this.hold(dirname(path));
     const holders = join(this.#temp, `rho-held-${hash("sha256", `${process.getuid?.()} ${path}`).slice(0, 24)}`);
-    // The order matters: a process that creates the folder has already created its list of holders.
+    // A folder with no `holders` is not rho's to remove: rho always creates `holders` first, as below.
     if (existsSync(path) && !existsSync(holders)) return;
     mkdirSync(join(holders, String(process.pid)), { recursive: true, mode: 0o700 });
     this.#held.set(path, holders);

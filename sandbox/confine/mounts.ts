@@ -6,7 +6,7 @@ import type { Job } from "./job.ts";
 
 /** sandbox-runtime puts this right after its last mount. */
 const AFTER_MOUNTS = "--unshare-pid";
-/** This argument comes before the name of a file of mounts, when they are too many for a command line. */
+/** When the mounts are too many for a command line, sandbox-runtime puts this word, then a file that lists them. */
 const BEFORE_MOUNTS_FILE = "srt-args";
 
 export interface ExtraMounts {
@@ -34,8 +34,8 @@ function findEmptyFolders(words: string[]): string[] {
 }
 
 /**
- * sandbox-runtime hides a folder under an empty file system in memory, where a write succeeds and is lost when the
- * command ends. This makes each of those read-only, so that the write fails.
+ * Splits sandbox-runtime's shell `line` into arguments, and adds `wanted`. It also makes each hidden folder read-only:
+ * those are empty file systems in memory, where a write would seem to succeed and then be lost.
  */
 export function addExtraMounts(bash: string, line: string, wanted: ExtraMounts): Job["argv"] {
   const { sharedMemory, copies, scratchTmp } = wanted;

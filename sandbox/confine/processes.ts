@@ -1,16 +1,14 @@
-// Finds the processes of one program in /proc.
-
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { killGroup, sendSignal } from "../../base/processes.ts";
 
-/** A program's processes are known by their session, their parent, or a variable that they inherited. */
+/** Finds one program's processes in /proc: by their session, their parent, or an inherited environment variable. */
 export class ProcessTree {
   readonly #leader: number;
   readonly #variable: string | undefined;
   /** Whether each process in the last listing belongs to the program, so that only new ones are read. */
   #known = new Map<number, boolean>();
 
-  /** `variable` is a `NAME=value` that no other process has. A namespace needs none, since it adopts its orphans. */
+  /** `variable` is a `NAME=value` unique to the program, to find its orphans. A PID namespace has none to find. */
   constructor(leader: number, variable?: string) {
     this.#leader = leader;
     this.#variable = variable;
@@ -48,7 +46,7 @@ export class ProcessTree {
       const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
       const [, parent, , session] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
       if (Number(session) === this.#leader || this.#belongs(Number(parent))) return true;
-      // The parent may have ended just now, and left this process to another.
+      // If the parent has just ended, this process has a new one, so it is read again.
       if (Number(parent) > 0 && !existsSync(`/proc/${parent}`) && stat !== readFileSync(`/proc/${pid}/stat`, "utf8"))
         return this.#read(pid);
       return !!this.#variable && readFileSync(`/proc/${pid}/environ`, "utf8").split("\0").includes(this.#variable);

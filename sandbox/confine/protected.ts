@@ -9,7 +9,7 @@ import type { MountPoints } from "./mount-points.ts";
 /** The errors for a folder that has disappeared, or is so deep that no absolute path leads there. */
 const UNREACHABLE = new Set<string | undefined>(["ENOENT", "ENOTDIR", "ENAMETOOLONG"]);
 
-// Paths are bytes here: a name that is not UTF-8 must not hide what lies under it.
+// Paths are Buffers here: as a string, a name that is not UTF-8 couldn't be opened, and its contents would be missed.
 const toKey = (path: Buffer): string => path.toString("latin1");
 const parentFolder = (path: Buffer): Buffer => path.subarray(0, path.lastIndexOf("/"));
 const entryAt = (path: Buffer) => lstatSync(path, { throwIfNoEntry: false });
@@ -37,7 +37,7 @@ export class ProtectedPaths {
     const outermost = known.filter((path) => !known.some((other) => other !== path && isWithin(other, path)));
     for (const path of outermost) if (writable.some((folder) => isWithin(folder, path))) mountPoints.hold(path);
     const remember = (path: Buffer): void => void this.#before.set(toKey(path), { path, target: readLinkTarget(path) });
-    // A folder that can't be listed may hold anything.
+    // A folder that can't be listed is made read-only too, since it may hold a protected name.
     for (const folder of writable) this.#walk(Buffer.from(folder), remember, remember);
     this.paths = [...new Set([...outermost, ...[...this.#before.values()].map(({ path }) => path.toString())])];
   }
@@ -73,7 +73,7 @@ export class ProtectedPaths {
     const relink = reportingErrors((path) => {
       const target = this.#before.get(toKey(path))?.target;
       if (target === undefined || entryAt(path)) return;
-      // If the folder itself has become a link, the new one would land wherever that leads.
+      // The link is not recreated if its folder has become a link, which could lead outside the project.
       const folder = parentFolder(path).toString();
       if (realPath(folder) === folder) symlinkSync(target, path);
       changed.push(`the link ${display(path)}`);

@@ -1,4 +1,4 @@
-// The host's side of a job: starts a watchdog, passes the streams through, and reads its report.
+// Runs one command through a watchdog process (watchdog.ts): passes its input and output on, and reads its report.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { tmpdir } from "node:os";
@@ -83,12 +83,11 @@ export async function runJob(job: Job, streams: Streams): Promise<CommandResult 
   watchdog.on("exit", () => watchdog.pid && killGroup(watchdog.pid));
   const end = (): void => {
     watchdog.kill("SIGTERM");
-    // An unconfined program may have handed these to a process that outlives it.
+    // The pipes are closed here, since an unconfined program's leftover child could keep them open forever.
     for (const stream of [watchdog.stdin, watchdog.stdout, watchdog.stderr]) stream?.destroy();
   };
   stop.addEventListener("abort", end);
-  // Sending the job or the input fails only if the other side has ended, which is reported below. A program need not
-  // read its input.
+  // Errors in sending are ignored. A dead watchdog is reported below, and a program may end without reading its input.
   if (watchdog.connected) watchdog.send(job, () => {});
   const input = watchdog.stdin?.on("error", () => {});
   if (!(stdin instanceof Readable)) input?.end(stdin);

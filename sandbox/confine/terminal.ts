@@ -5,7 +5,7 @@ import { succeeds } from "../../base/fallback.ts";
 
 /** The terminal is wide, so that programs truncate few lines. */
 const SIZE = { cols: 200, rows: 50 };
-/** This many reads take more than a terminal can buffer. */
+/** Bounds the final drain, in case a leftover process keeps printing. A terminal buffers less than this many reads. */
 const MAX_LAST_READS = 64;
 const END_OF_INPUT = "\x04".repeat(32);
 const TYPING_MS = 100;
@@ -36,11 +36,11 @@ export async function openTerminal(): Promise<Terminal> {
   const fd = openSync(pair.ptsName, constants.O_WRONLY | constants.O_NOCTTY);
   pair.slave.destroy();
   pair.master.setEncoding("latin1").on("data", (bytes: string) => passOn(Buffer.from(bytes, "latin1")));
-  // The write fails while nothing has read the earlier ones.
+  // Types Ctrl-D. The write fails, harmlessly, once the terminal's input buffer is full.
   const typing = setInterval(() => succeeds(() => writeSync(pair.fd, END_OF_INPUT)), TYPING_MS);
   return {
     fd,
-    // The terminal is drained before it is closed, because after a hang-up Node takes a short read for the end.
+    // The remaining output is read by hand: once the terminal closes, Node's stream would stop early and lose some.
     [Symbol.dispose]() {
       clearInterval(typing);
       const buffer = Buffer.alloc(64 * KB);

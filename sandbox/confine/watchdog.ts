@@ -26,7 +26,7 @@ import { type CheckHost, wrap } from "./wrap.ts";
 
 const WATCH_MS = 100;
 
-/** This file, or the chunk that it is built into. Import it dynamically only, so that it stays a chunk of its own. */
+/** The script to spawn as a watchdog. Import this file only with `import()`, so that the build keeps it separate. */
 export const WATCHDOG: string = import.meta.filename;
 
 /** Kills bubblewrap's child, the namespace's first process. Bubblewrap then exits only once all the others are dead. */
@@ -42,7 +42,7 @@ function killNamespace(bubblewrap: number): void {
 async function runToEnd(job: Job, stop: AbortSignal): Promise<Report> {
   const [file, ...args] = job.argv;
   const { cwd, confinement, shell, memoryMb } = job;
-  // Without a namespace, this variable is how the program's processes are recognised.
+  // An unconfined program has no PID namespace, so `ProcessTree` recognises its processes by `RHO_JOB`.
   const env = confinement ? job.env : { ...job.env, RHO_JOB: randomUUID() };
   using terminal = shell?.terminal ? await openTerminal() : undefined;
   stop.throwIfAborted();
@@ -141,14 +141,14 @@ async function perform(job: Job, stop: AbortSignal): Promise<Report> {
 function serve(): void {
   enableCompileCache(codeCacheDir(INSTALLATION));
   const stop = new AbortController();
-  // The channel closes when the host dies, however it dies. If it already has, Node drops the job.
+  // "disconnect" fires however the host dies. If the host is already dead, Node never delivers the job.
   for (const event of ["disconnect", "SIGTERM", "SIGINT", "SIGHUP"]) process.on(event, () => stop.abort());
   process.once("message", async (job: Job) => {
     const report = await perform(job, stop.signal).catch(
       (error): Report => ({ type: "failed", error: toFailure(error, "exec_failed") }),
     );
     flushCompileCache(); // Node would flush it at exit, but the kill below skips that.
-    // The proxy's relays are in the watchdog's process group, and end with it.
+    // Killing the watchdog's whole process group also ends the socat processes that sandbox-runtime started.
     process.send?.(report, () => killGroup(process.pid));
   });
 }

@@ -10,7 +10,7 @@ import type { Rules } from "./job.ts";
 
 const MAX_LINKS = 40;
 
-/** The lines that `git init`, `git remote add` and setting one's name write. None of them names a program. */
+/** The lines of .git/config that `git init`, `git remote add` and setting `user.name` write. None names a program. */
 const PLAIN_CONFIG = [
   /^(\[(core|user|extensions|lfs|(remote|branch) "[\w./-]+")\])?$/,
   /^(repositoryformatversion|filemode|logallrefupdates|symlinks|ignorecase|precomposeunicode|autocrlf) = \w+$/,
@@ -65,11 +65,11 @@ function findUnusualPaths(repository: string): string[] {
  */
 export class WatchedPaths {
   readonly #rules: Rules;
-  /** A folder comes before what is in it. */
+  /** What was at each watched path and its parents. Parents come first, so that `restore` repairs them first. */
   readonly #before = new Map<string, EntryState>();
   /**
-   * The identity of each mounted file. A mount ends when its file is replaced from outside, as the user's own git does
-   * when it changes its configuration.
+   * The `readIdentity` of each file that is mounted read-only. Replacing the file from outside, as the user's `git
+   * config` does, removes the mount and leaves the file writable, so the command must then be stopped.
    */
   readonly #mounted = new Map<string, string>();
 
@@ -119,7 +119,7 @@ export class WatchedPaths {
     const changed: string[] = [];
     const restorePath = (path: string, state: EntryState): void => {
       const folder = dirname(path);
-      // If the folder is now reached through a link, the change would land wherever that leads.
+      // A path whose folder has become a link is skipped, since renaming it could change a file outside the project.
       if (realPath(folder) !== folder) return;
       try {
         const mode = Number(entryAt(folder)?.mode ?? 0o700);

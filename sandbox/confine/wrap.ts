@@ -15,11 +15,11 @@ import type { Confinement, Job, PrivateFolders } from "./job.ts";
 import type { HiddenKeys } from "./keys.ts";
 import { addExtraMounts } from "./mounts.ts";
 
-/** sandbox-runtime keeps names from leading to loopback and link-local addresses. These are the other private ones. */
+/** The private ranges that an allowed host name may not resolve to. sandbox-runtime adds loopback and link-local. */
 const PRIVATE_RANGES = ["10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "198.18.0.0/15", "fc00::/7"];
 
-// Boundary: plugin -> shell. sandbox-runtime takes a line of shell, so the line is fixed, and it reads the command's
-// words from a file as data. Descriptor 3 tells the watchdog that the confinement is up.
+// Boundary: plugin -> shell. sandbox-runtime runs only shell text, so it gets this fixed script, which reads the
+// command's arguments from a file as data. `echo >&3` tells the watchdog that the confinement is up.
 const LAUNCHER = [
   // Descriptors that rho itself inherited must not reach the program.
   'for fd in /dev/fd/*; do fd=${fd##*/}; [[ $fd == [0-3] || $fd == *[!0-9]* ]] || eval "exec $fd>&-"; done',
@@ -44,10 +44,9 @@ const LAUNCHER = [
 /** The names that bypass the proxy. All other traffic goes to the proxy, which can ask for permission. */
 const OWN_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0";
 
-/** Resolves to the reason for a refusal, or to nothing. */
+/** Resolves to the reason why the program may not connect to `endpoint`, or to undefined if it may. */
 export type CheckHost = (endpoint: Required<Endpoint>) => Promise<string | undefined>;
 
-/** What the watchdog has made ready for a job. */
 export interface WrapOptions {
   readOnly: string[];
   keys: HiddenKeys;
@@ -62,7 +61,7 @@ export interface WrappedCommand extends Disposable {
   env: Job["env"];
 }
 
-/** Paths are never patterns, whatever characters they hold. */
+/** Marks paths so that sandbox-runtime doesn't read a `*` or `[` in them as a glob. */
 const literal = (paths: string[]) => paths.map((path) => ({ path, literal: true as const }));
 
 /** Turns a job into the command that runs it confined. Call it once per process: `SandboxManager` is a singleton. */
@@ -77,17 +76,17 @@ export async function wrap(
   const { SandboxManager, getDefaultWritePaths } = await import("@anthropic-ai/sandbox-runtime");
   const endpoints = rules.hosts
     .flatMap((entry) => parseHostEntry(entry) ?? [])
-    // As for `fetch`, a private address needs its own entry. sandbox-runtime would make an exception for this name.
+    // As with `fetch`, "localhost" counts only if 127.0.0.1 is listed too. sandbox-runtime alone would allow it.
     .filter(
       ({ host, port }) => !/(^|\.)localhost$/.test(host) || allowsEndpoint(rules.hosts, { host: "127.0.0.1", port }),
     );
   const vendored = join(packageFolder("@anthropic-ai/sandbox-runtime"), "vendor");
-  // By default sandbox-runtime lets a program write temporary folders that other programs share.
+  // By default sandbox-runtime lets a program write temporary folders that others share. `denyWrite` gets these.
   const shared = getDefaultWritePaths().filter((path) => !path.startsWith("/dev/") && existsSync(path));
   const config: SandboxRuntimeConfig = {
     filesystem: {
-      // Inside a hidden folder, readable folders are mounted last, and would cover the writable ones in them. Listing
-      // each writable folder in both `denyRead` and `allowRead` puts it back on top.
+      // If the project is inside a hidden folder, its `allowRead` mount comes last, and makes its writable folders
+      // read-only. Listing each of those in both `denyRead` and `allowRead` gets it mounted again on top.
       denyRead: literal([...personal, ...rules.hidden, ...keys.hidden, ...rules.writable]),
       allowRead: literal([rules.root, ...rules.writable, ...toolchains, vendored, folders.own, folders.home]),
       allowWrite: literal([...rules.writable, folders.temp, ...(folders.caches ? [folders.caches] : [])]),
@@ -117,7 +116,7 @@ export async function wrap(
       return reason === undefined || { allow: false, reason };
     });
   } else SandboxManager.updateConfig(config);
-  // A warning names a missing protection, such as the filter that keeps a program off the user's Unix sockets.
+  // sandbox-runtime only warns if it lacks the seccomp filter that blocks the user's Unix sockets. rho refuses to run.
   const gap = SandboxManager.checkDependencies().warnings.find((warning) => warning.includes("seccomp"));
   if (gap) throw new Error(gap);
 
@@ -133,7 +132,7 @@ export async function wrap(
     argv: helpers.bwrap ? addExtraMounts(helpers.bash, line, mounts) : [helpers.bash, "-c", `exec ${line}`],
     env: {
       ...job.env,
-      // A top-level bash whose stdin is a socket reads ~/.bashrc.
+      // Without this, bash takes a socket on stdin for a remote login, and runs ~/.bashrc.
       SHLVL: "1",
       ...(hasProxy && { NODE_USE_ENV_PROXY: "1" }),
       RHO_OWN: folders.own,

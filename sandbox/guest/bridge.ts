@@ -4,8 +4,8 @@ import type { Effect } from "../effects/kinds.ts";
 import { MAX } from "../limits.ts";
 import { type EffectError, Kind, type LogLevel, type Note, type Payload, type Reply } from "../protocol.ts";
 
-// The guest's only channel to the worker. Nothing here is a defence: the plugin runs in the same realm, so the worker
-// and the host process check everything again. The libraries in lib/ share this one instance of the module.
+// The guest's only channel to the worker. Nothing here is a defence: the plugin can tamper with this code, so the
+// worker and the host process check everything again. The libraries in lib/ share this one instance of the module.
 
 /** Sends a frame. Returns [json, payload] for a blocking effect, and `false` if the frame is too large. */
 export type Send = (kind: number, id: number, json: string, payload?: Payload) => [string, Payload?] | boolean;
@@ -18,7 +18,7 @@ export interface EffectReply<T> {
 const { parse, stringify } = JSON;
 const pending = new Map<number, (json: string, payload?: Payload) => void>();
 const expectedErrors = new WeakSet<object>();
-/** Functions that wait for buffered writes to reach the broker. A call awaits them all before it ends. */
+/** Each function resolves once a write stream's data has reached the host. A call awaits them all before it ends. */
 export const flushes: Set<() => Promise<void>> = new Set();
 let send: Send;
 let root = "/";
@@ -60,7 +60,7 @@ const tooLarge = (): Error =>
     message: `A plugin may hand the host ${formatBytes(MAX.fileBytes)} of data, or ${formatBytes(MAX.inputBytes)} of arguments, at a time. Send it in parts.`,
   });
 
-/** isolated-vm copies a view's whole buffer, so a view of part of a buffer gets a buffer of its own first. */
+/** Copies a slice of a larger ArrayBuffer, because isolated-vm would otherwise send all of that buffer. */
 const trimBuffer = (payload?: Payload): Payload | undefined =>
   typeof payload === "object" && payload.byteLength !== payload.buffer.byteLength ? new Uint8Array(payload) : payload;
 

@@ -54,7 +54,7 @@ const progress = (message: unknown): void => note({ type: "progress", text: Stri
 
 /** Creates the `call` object that a tool, a gate or a subscriber receives, and a function that aborts its signal. */
 export function createCall(isTool: boolean): { call: object; abort(): void } {
-  let controller: AbortController | undefined; // Created on demand, so that most calls don't load its library.
+  let controller: AbortController | undefined; // Lazy, so most calls don't load the AbortController code.
   const getController = (): AbortController => (controller ??= new AbortController());
   return {
     call: {

@@ -10,7 +10,7 @@ let offsetMs = 0;
 let replayedReadings: ClockReading[] = [];
 let readings: ClockReading[] = [];
 const state = new Int32Array(4);
-/** The generator is seeded on the job's first random number, because most jobs never ask for one. */
+/** The job's seed, until its first `Math.random()`. Seeding waits until then, because most jobs never call it. */
 let unusedSeed: number | undefined;
 
 /** Timers use the real time, not the job's clock. */

@@ -22,7 +22,7 @@ type JobState = { abort?(): void };
 const { parse, stringify } = JSON;
 let send: Send;
 let registrations: Registrations;
-/** The job that is running. A promise left over from an earlier one can't end it. */
+/** The running job. `start` compares against it, so that a promise left from an earlier job can't end this one. */
 let current: JobState | undefined;
 
 function end(outcome: End, output?: string): void {

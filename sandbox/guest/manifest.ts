@@ -67,7 +67,7 @@ export const MODULES: Readonly<Record<string, string>> = {
   zlib: "zlib",
 };
 
-/** V8 has these, but they allocate past the memory limit or run code outside a call. */
+/** V8 has these, but they could allocate past the memory limit, or run a plugin's code after its call has ended. */
 export const REMOVED_GLOBALS: readonly string[] = [
   "SharedArrayBuffer",
   "Atomics",

@@ -3,7 +3,7 @@ import { defineGlobal } from "./libraries.ts";
 import { REMOVED_GLOBALS } from "./manifest.ts";
 import { clearTimeout, setImmediate, setInterval, setTimeout } from "./timers.ts";
 
-/** A resizable buffer is reserved outside the allocator that the memory limit counts. */
+/** Forbids resizable ArrayBuffers, because their memory isn't counted against the isolate's limit. */
 function removeResizableBuffers(): void {
   const Real = ArrayBuffer;
   function FixedArrayBuffer(length?: number, options?: { maxByteLength?: number }): ArrayBuffer {
@@ -15,7 +15,7 @@ function removeResizableBuffers(): void {
   defineGlobal("ArrayBuffer", FixedArrayBuffer);
 }
 
-/** The globals that need no library. `onUncaught` receives an error that no code can catch. */
+/** The globals that aren't loaded from lib/. `onUncaught` gets any error that a `queueMicrotask` callback throws. */
 export const createCoreGlobals = (onUncaught: (error: unknown) => void): object => ({
   global: globalThis,
   self: globalThis,
@@ -36,7 +36,6 @@ export const createCoreGlobals = (onUncaught: (error: unknown) => void): object 
   },
 });
 
-/** Sets up a bare isolate's global object for a guest. */
 export function prepareRealm(onUncaught: (error: unknown) => void): void {
   for (const name of REMOVED_GLOBALS) Reflect.deleteProperty(globalThis, name);
   removeResizableBuffers();

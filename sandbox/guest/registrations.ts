@@ -1,7 +1,7 @@
 import { describeJsonLoss } from "../../base/json-loss.ts";
 import { loadLibrary } from "./libraries.ts";
 
-// Runs a plugin's `setup` and keeps what it registered. The host parses the declaration, so little is checked here.
+// Runs a plugin's `setup` and keeps what it registered. compile/declare.ts validates that, so little is checked here.
 
 export type Handler = (input: unknown, call: object) => unknown;
 type Fields = Record<string, unknown>;
@@ -22,7 +22,7 @@ function requireFunction(value: unknown, what: string): Handler {
 }
 
 export async function register(exported: unknown): Promise<Registrations> {
-  // A file that exports nothing counts as CommonJS, and so gives an empty object.
+  // The fields are checked because esbuild gives a file with no exports `{}` as its default export.
   if (typeof exported !== "object" || exported === null || !("setup" in exported || "name" in exported)) {
     throw invalidPlugin("no_export", "The plugin has no default export that defines it.");
   }

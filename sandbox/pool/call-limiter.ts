@@ -12,7 +12,7 @@ interface Waiter {
   admit(): void;
 }
 
-/** A semaphore that admits calls in order of arrival, skipping those whose plugin is at its limit. */
+/** A semaphore for calls. Waiters are served in order, except that those whose plugin is at `perPlugin` are skipped. */
 export class CallLimiter {
   readonly #byPlugin = new Map<string, number>();
   readonly #queue = new Set<Waiter>();

@@ -7,18 +7,18 @@ import { tryReadText } from "../../base/files.ts";
 import { CALL_SLOTS } from "./call-limiter.ts";
 import type { Usage } from "./meter.ts";
 
-/** The guest computes, sleeps until a timer, or waits for the broker and runs nothing meanwhile. */
+/** What the guest is doing: running code, waiting only for a timer (`sleeping`), or waiting for an effect's reply. */
 export type Phase = "computing" | "sleeping" | "waiting";
 
 /** The host polls each job more often than this, so a longer gap means that the host was suspended or busy. */
 const GAP_MS = 50;
-/** The longest that one of the job's own effects keeps the host busy. */
+/** The most that a job is charged for the host process being busy between two polls. No one effect takes longer. */
 const EFFECT_MS = 300;
 /** The cost of one round trip to a worker, on top of the worker's processor time. */
 const ROUND_TRIP_MS = 0.2;
-/** A worker that sleeps this long when it should be computing is stuck, and is then charged by real time. */
+/** A "computing" worker that uses no processor for this long is stuck. It is then charged by real time, so it ends. */
 const STUCK_MS = 500;
-/** A job is abandoned after this much real time. Even a full pool on one core has given it its whole limit by then. */
+/** The real time after which a job is abandoned: ten minutes, plus its limit for every call that may share its core. */
 const maxRealMs = (limitMs: number): number => 600_000 + CALL_SLOTS.all * limitMs;
 
 const running = new Set<JobClock>();
@@ -35,7 +35,7 @@ function hostCpuMs(): number {
   return (user + system) / 1000;
 }
 
-/** Estimates the share of a core that a job's program gets. Only other jobs lower it, so a job can't buy time. */
+/** Estimates the share of a core that a job's program gets. Only other jobs lower it, never the job's own processes. */
 function shareOfCore(): number {
   const cores = availableParallelism();
   if (running.size <= cores) return 1;
@@ -44,9 +44,9 @@ function shareOfCore(): number {
 }
 
 /**
- * Computing is charged by the worker's processor time. Sleeping and waiting are charged by real time, less any time in
- * which the host couldn't have ended them. `enter` only records the time and `charge` does the costly sums, so a call
- * that ends before its first poll never pays for them.
+ * Tracks how much of its `timeoutMs` one job has used. Computing counts by the worker's processor time. Sleeping and
+ * waiting count by real time, less the time that the host process was suspended or busy with other jobs. `enter` only
+ * notes the time, and each poll's `charge` does the costly sums, so a call that ends within one poll skips them.
  */
 export class JobClock implements Disposable {
   /** Counts the effects that still await a reply, by who performs them. A call of another tool counts as a program. */
@@ -57,7 +57,7 @@ export class JobClock implements Disposable {
   readonly #stopwatch: Stopwatch;
   #unpausedMs = 0;
   #changedAt: number;
-  /** The real time spent in each phase since the last charge, and the round trips made. */
+  /** The real ms spent in each phase since the last `charge`, and how many times the guest resumed (`roundTrips`). */
   #passed = { computing: 0, sleeping: 0, waiting: 0, sinceWaiting: 0, roundTrips: 0 };
   #chargedAt: number;
   #hostIdleMs = performance.nodeTiming.idleTime;
@@ -69,7 +69,7 @@ export class JobClock implements Disposable {
   #realMs = 0;
   /** Computing is charged as the lesser of its real time and its processor time. */
   #computing = { realMs: 0, usedMs: 0 };
-  /** The total charge is at least the lesser of these two, so a job gains nothing from load that it causes. */
+  /** Real time, and processor time (worker and host). The lesser is a minimum charge, so causing load buys no time. */
   #floor = { realMs: 0, usedMs: 0 };
   #sleptMs = 0;
   #waitedMs = 0;
@@ -92,7 +92,7 @@ export class JobClock implements Disposable {
     const unpausedMs = this.#stopwatch.elapsedMs(now);
     const passed = this.#passed;
     const isWaiting = this.#phase === "waiting";
-    // A guest that computes while a person is being asked is not waiting for that person.
+    // `pausedFor` (asking a person) stops the clock only for a waiting guest. One that computes meanwhile is charged.
     passed[this.#phase] += isWaiting ? unpausedMs - this.#unpausedMs : now - this.#changedAt;
     this.#unpausedMs = unpausedMs;
     passed.sinceWaiting = isWaiting ? 0 : passed.sinceWaiting + now - this.#changedAt;
@@ -111,9 +111,9 @@ export class JobClock implements Disposable {
   }
 
   /**
-   * Returns the fraction (`part`) of the last `spanMs` that counts for a waiting job: the host's idle time, plus the
-   * job's share of its busy time. The rest went to other jobs, to waiting for a processor, or to a suspension.
-   * `cpuMs` is the job's share of the host's processor time.
+   * Returns `part`, the fraction of the last `spanMs` that a waiting job is charged: the host process's idle time, plus
+   * its busy time divided among the jobs that use it. Time that the host spent suspended, or waiting for a processor,
+   * is free. `cpuMs` is this job's share of the host's processor time.
    */
   #shareOfHost(spanMs: number, isNeeded: boolean): { part: number; cpuMs: number } {
     const [idleBeforeMs, queuedBeforeMs, cpuBeforeMs] = [this.#hostIdleMs, this.#hostQueuedMs, this.#hostCpuMs];

@@ -9,7 +9,7 @@ import { findIsolatedVm, ISOLATED_VM_VERSION } from "../../bin/locate.js";
 import type { Region } from "../protocol.ts";
 import { SYSTEM_ZONE_FILE } from "../region.ts";
 
-/** Where Node's shared libraries may be. A worker sees these, and its own three files. */
+/** Where Node's shared libraries may be. Inside bubblewrap, a worker sees little else but Node and its own files. */
 const SYSTEM_PATHS = ["/usr", "/lib", "/lib64", "/nix/store", "/gnu/store", "/etc/ld.so.cache"];
 
 /** In MB. isolated-vm's default is so small that code which allocates heavily runs a third slower than in Node. */
@@ -30,8 +30,8 @@ export function findAddon(env: NodeJS.ProcessEnv): string {
 }
 
 /**
- * Starts a worker under Node's permission model, inside `bubblewrap` if given. Its environment is only `region`.
- * Descriptor 0 closes when the host dies, 2 is for crash messages, 3 is the channel, and 4 is bubblewrap's report.
+ * Starts a worker under Node's permission model, inside `bubblewrap` if given, with only `TZ` and `LC_ALL` set.
+ * Descriptor 0 closes when the host dies, 2 takes crash messages, 3 carries frames, and 4 gives bubblewrap's child pid.
  */
 export function launch(addon: string, bubblewrap: string | undefined, region?: Region): ChildProcess {
   const node = realpathSync(process.execPath);

@@ -78,7 +78,7 @@ export function toOutcome(result: JobResult, build: Runnable, loading: boolean):
   return { ok: false, error, blame, clock, place: stack ? createPlaceFinder(build.bundle())(stack) : undefined };
 }
 
-/** Turns the outcome into a crash if the tool is a screen and returned no view. This holds in examples too. */
+/** Turns a success into a crash if the tool has `screen: true` and its output is not a view, even in an example. */
 export function checkScreenOutput(outcome: Outcome, { declaration: { tools = [] } }: Runnable, job: Job): Outcome {
   if (!outcome.ok || job.type !== "tool" || !tools.some(({ name, screen }) => screen && name === job.name))
     return outcome;

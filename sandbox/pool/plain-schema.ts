@@ -1,7 +1,7 @@
 import { isObject } from "../../base/json.ts";
 
-// Boundary: plugin -> host. The plugin picks the schema, and `pattern`, `format`, `$ref` and `uniqueItems` can take
-// unbounded time. The host validates only if schema size times input size bounds the work. An isolate does the rest.
+// Boundary: plugin -> host. A plugin's schema could hang the host process with `pattern`, `format`, `$ref` or
+// `uniqueItems`. So the host validates only small inputs against the keywords below, and an isolate validates the rest.
 
 const SIMPLE = new Set([
   ...["type", "title", "description", "default", "examples", "$schema", "required", "enum", "const"],

@@ -5,19 +5,18 @@ import type { Region } from "../protocol.ts";
 import type { Worker } from "./worker.ts";
 
 export const POOL = {
-  /** Isolates that one worker keeps warm. */
+  /** The most isolates that one worker keeps loaded between calls. */
   isolates: 256,
-  /** A worker that holds more than this between calls is replaced. */
+  /** A worker that uses more memory than this between calls is killed. */
   idleMb: 448,
   idleMs: 60_000,
   /** Workers beyond one for each core are started only when the queue hasn't moved for this long. */
   stallMs: 25,
 } as const;
 
-/** A job's request for a worker. */
 export interface WorkerRequest {
   lane: string;
-  /** All jobs of one lane have the same region. */
+  /** The time zone and locale to start a worker with. It is the same for all jobs of one lane. */
   region: Region;
   /** Names the job's isolate. A worker that already holds it is preferred. */
   key: string;
@@ -30,17 +29,17 @@ interface Waiter extends WorkerRequest {
   reject(error: unknown): void;
 }
 
-/** A group of workers for code that may share a process. Lanes never share a worker. */
+/** The workers for one `chooseLane` name, and the jobs that wait for them. A worker never moves to another lane. */
 interface Lane {
   region: Region;
   /** Each idle worker, and when it became idle. */
   idle: Map<Worker, number>;
   waiters: Waiter[];
-  /** How many workers each client holds. */
+  /** How many workers each `WorkerRequest.client` is using. */
   held: Map<string, number>;
   running: number;
   starting: number;
-  /** When the queue last moved. */
+  /** When a waiter last got a worker, or the first one began to wait. See `POOL.stallMs`. */
   movedAt: number;
   timer?: NodeJS.Timeout;
 }
@@ -70,7 +69,7 @@ export class Pool implements AsyncDisposable {
     return lane;
   }
 
-  /** Takes an idle worker, if there is one. A client that holds one for each core may not take the last idle worker. */
+  /** Takes an idle worker, if any. The last one is refused to a client that already uses as many as there are cores. */
   takeIdle(request: WorkerRequest): Worker | undefined {
     const { key, client } = request;
     const { idle, held } = this.#lane(request);

@@ -3,7 +3,7 @@ import { isObject } from "../../base/json.ts";
 import { MAX } from "../limits.ts";
 import { type ClockReading, type End, type LogLevel, MAX_CLOCK_READINGS, type Note } from "../protocol.ts";
 
-// Boundary: plugin -> host. The plugin picks both the types and the sizes in what a worker reports.
+// Boundary: plugin -> host. Parses a worker's log lines and end reports, checking each type and cutting long text.
 
 const LEVELS: readonly LogLevel[] = ["debug", "info", "warn", "error"];
 

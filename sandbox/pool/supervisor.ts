@@ -12,9 +12,9 @@ import { parseEnd, parseNote } from "./reports.ts";
 import { Transcript } from "./transcript.ts";
 import type { Worker, WorkerListener } from "./worker.ts";
 
-/** A job that has run this long is paused whenever the host is. That costs a process, which quicker jobs don't need. */
+/** After this long, a job's worker is stopped whenever rho is (Ctrl-Z). Quicker jobs skip the shell that this takes. */
 const QUICK_JOB_MS = 100;
-/** A job that is still computing with this little time left is retraced. See `Retrace`. */
+/** When a computing job has this little time left, a copy starts, to find the line at which it loops. See `Retrace`. */
 const RETRACE_LEAD_MS = 1500;
 /** How long the report of a timeout waits for the retrace's stack. */
 const GRACE_MS = 60;
@@ -36,9 +36,9 @@ export interface JobOptions {
 }
 
 /**
- * A retrace finds the line at which a job is stuck. Only isolated-vm's own timeout gives a stack, but it ends the job,
- * and it counts real time, delays included. So a copy of the job is interrupted instead. The copy performs no effects:
- * it gets the original's replies from the transcript.
+ * A retrace finds the line at which a job is stuck, for the timeout's message. Only isolated-vm's own timeout gives a
+ * stack, but it counts real time, so on a busy machine it would end a healthy job. It is therefore set on a copy of the
+ * job, in another worker. The copy performs no effects: it gets the original's replies from `transcript`.
  */
 export interface Retrace {
   transcript: Transcript;
@@ -79,7 +79,7 @@ export class Supervisor implements WorkerListener {
   #sentBytes = 0;
   #noteBytes = 0;
   #cancelledAt: number | undefined;
-  /** The guest has ended, and only the writes that it left behind remain. */
+  /** Once true, no frame goes to or from the guest. Writes that it didn't await may still be finishing. */
   #guestEnded = false;
 
   constructor(worker: Worker, options: JobOptions) {
@@ -132,7 +132,7 @@ export class Supervisor implements WorkerListener {
     this.#done.resolve(result);
   }
 
-  /** A deadline that was mostly spent waiting for the broker is not the plugin's fault. */
+  /** A timeout counts as a crash, unless the job spent most of its time waiting for effects, as for a slow server. */
   async #describeTimeout(): Promise<JobResult> {
     if (this.#clock.mostlyWaited) return { status: "error", code: "timeout" };
     const stack = this.#retracing && (await Promise.race([this.#retracing.stack, sleep(GRACE_MS, undefined)]));
@@ -146,7 +146,7 @@ export class Supervisor implements WorkerListener {
     clock.charge(this.#worker.usage());
     if (timeoutMs - clock.remainingMs > QUICK_JOB_MS) this.#worker.pauseWithHost();
     if (clock.remainingMs < 0) {
-      // If the host was delayed, the call may have ended in time, so frames that have arrived are read first.
+      // `setImmediate` lets pending frames be read first: a busy host may not have seen that the call ended in time.
       setImmediate(() => this.#stop(this.#describeTimeout()));
     } else if (this.#worker.residentMb() - this.#worker.idleMb > growthLimitMb(plugin.limits.memoryMb)) {
       this.#stop({ status: "crash", code: "memory" });

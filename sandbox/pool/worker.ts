@@ -14,9 +14,9 @@ import { pauseWithHost } from "./pause-with-host.ts";
 const START_SECONDS = 20;
 /** How long one worker's frames may occupy the host before other work gets a turn. */
 const SLICE_MS = 4;
-/** Measuring a worker's memory costs as much as a small call, and the memory can't grow much in this time. */
+/** `tidy` measures memory at most this often, because a measurement costs as much as a small call. */
 const METERED_EVERY_MS = 5;
-/** Freeing more than this is slow and incomplete, and would be charged to the next call. A new process is cheaper. */
+/** If a dropped isolate grew the worker by more, the worker is killed: freeing it would slow the next call. */
 const DISCARD_MB = 64;
 /** A spare isolate is made after this delay, once the caller has its result and any immediate next job has begun. */
 const PREPARE_AFTER_MS = 3;
@@ -29,9 +29,8 @@ export interface WorkerListener {
 
 const couldNotStart = (error: unknown): Error => unavailable(`A worker could not start: ${errorMessage(error)}`);
 
-/** The host's handle on one worker process. */
 export class Worker {
-  /** The isolates that it holds, least recently used first. */
+  /** The keys of the isolates that the worker keeps loaded, least recently used first. */
   readonly warm = new Set<string>();
   /** Isolates to dispose of once no call is running. */
   readonly unwanted = new Set<string>();
@@ -88,7 +87,7 @@ export class Worker {
       throw couldNotStart(error);
     }
     const worker = new Worker(child);
-    // The deadline counts ticks, so that a suspension of any length uses up only one second of it.
+    // The deadline counts ticks, not real time, so that a long suspension (Ctrl-Z, a laptop's sleep) costs one second.
     let seconds = 0;
     const deadline = setInterval(() => ++seconds >= START_SECONDS && worker.kill(), 1000);
     try {
@@ -184,11 +183,11 @@ export class Worker {
     if (!this.alive) return;
     this.alive = false;
     this.#keepHostAlive(true); // The host must stay until it has reaped the worker.
-    // Bubblewrap then reaps the worker and ends, which leaves no orphan.
+    // Inside bubblewrap, the worker itself is killed, so that bubblewrap reaps it and exits, leaving no orphan.
     sendSignal(this.#pid ?? Number(this.#child.pid), "SIGKILL");
   }
 
-  // Boundary: worker -> host. A worker that a plugin has taken over picks these lengths.
+  // Boundary: worker -> host. A compromised worker could announce a huge frame, so one over the limit kills it.
   #receive(chunk: Buffer): void {
     if (!this.alive) return;
     this.#chunks.push(chunk);

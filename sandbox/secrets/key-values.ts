@@ -7,7 +7,7 @@ import { isWordLike } from "../../base/secrets/spellings.ts";
 import { isKeyFile } from "./key-files.ts";
 
 const MIN_LABELLED_CHARS = 3;
-/** A shorter value is redacted only where it follows its name. */
+/** A shorter secret is redacted only after its name, as in `PIN=1234`, since it could appear anywhere by chance. */
 const MIN_UNLABELLED_CHARS = 7;
 const MIN_RANDOM_CHARS = 12;
 const MIN_OWN_WORD_CHARS = 8;
@@ -24,7 +24,7 @@ const DESCRIPTIVE_NAME = new RegExp(
 );
 /** The values of these settings look generated but aren't secret, and git and other tools print them all the time. */
 const VERSION_NAME = /(^|_)(SHA\d*|COMMIT(_HASH|_ID)?|REV(ISION)?|VERSION|DIGEST|CHECKSUM|TAG|IMAGE|MODEL)$/i;
-/** A switch, an address of this machine, or a reference to a variable or a command. */
+/** Values that are never secret: `true`, `off` and the like, `localhost:3000`, `$OTHER` and `$(command)`. */
 const PLAIN_WORD =
   /^(true|false|yes|no|on|off|(en|dis)abled|null|none|undefined|[|>]-?|localhost:\d+|\$\{?[A-Z_]+\}?|\$\(.*)$/i;
 /** Matches a file path. Its segments must be words, so base64 that starts with a slash doesn't match. */
@@ -78,7 +78,7 @@ function looksRandom(value: string): boolean {
   );
 }
 
-/** A password such as "postgres" is also a user, an image and a folder, so it counts only after its label. */
+/** Yields a secret. A short or common one, such as "postgres", is redacted only after the pattern `label`. */
 function* findPassword(name: string, value: string, label: string): Generator<Secret> {
   if (value.length < MIN_LABELLED_CHARS || isPlain(value)) return;
   if (value.length >= MIN_UNLABELLED_CHARS && !isWordLike(value)) return yield [name, value];
@@ -90,7 +90,7 @@ function* findPassword(name: string, value: string, label: string): Generator<Se
 const assignmentPattern = (name: string): string => `${escapeForPattern(name)}[\\\\"']*\\s*[=:]\\s*[\\\\"'\`]*`;
 
 function* scanUrl(name: string, url: string): Generator<Secret> {
-  // The URL is split by hand, because the URL class re-encodes a password and output spells it as the file does.
+  // The URL class would percent-encode the password, which must be kept as the file spells it to be found in output.
   const [, user = "", secret, rest = ""] = /:\/\/(?:([^:/@]*)(?::(?!\d+[/?])(.*))?@)?[^/?]*(.*)/.exec(url) ?? [];
   if (looksRandom(user)) yield [name, user];
   if (secret) {
@@ -118,7 +118,7 @@ function* scanSetting(name: string, value: string): Generator<Secret> {
   yield* inside;
   // Output is read line by line, so each line of a value is a secret by itself.
   for (const line of value.split("\n").map((part) => part.trim())) {
-    // `API_KEY_BACKEND` may name a backend, or hold the backend's key.
+    // A descriptive name, such as `API_KEY_BACKEND`, still counts if its value mixes letters and digits like a key.
     const isKey =
       isSecretName(name) || (SECRET_NAME.test(toUpperSnakeCase(name)) && /^(?=\w{10,}$)(.*?[a-z]\d){2}/i.test(line));
     if (isKey) yield* findPassword(name, line, assignmentPattern(name));
@@ -144,10 +144,10 @@ function* scanShellValue(name: string, text: string): Generator<Secret> {
 
 function* scanLine(file: string, line: string): Generator<Secret> {
   const [, setting, value] = SETTING.exec(line) ?? [];
-  // In a comment, "API key: see the dashboard" is prose.
+  // A comment with no `=`, such as "# API key: see the dashboard", is prose, so "key" is not taken as a setting's name.
   const name = setting === undefined || /^#[^=]*$/.test(line) ? file : setting;
   for (const [url] of line.matchAll(URLS)) yield* scanUrl(name, url);
-  // The rest of git's configuration is names of branches and programs.
+  // In .git/config these settings hold branch names, paths and key ids, which can look random but aren't secret.
   const isGitNoise = /^config/.test(file) && /^(merge|fetch|signingkey|path|worktree|.*-base)$/i.test(name);
   if (value !== undefined && !isGitNoise)
     yield* [...scanSetting(name, parseRawValue(value)), ...scanShellValue(name, value)];
@@ -165,7 +165,7 @@ export function findSecrets(path: string, text: string): Secret[] {
   const keyLines = [...text.matchAll(PEM_BODY)].flatMap(([, body = ""]) => body.split(/\s|\\+[nr]/));
   const variables = /^\.(env|dev\.vars)|\.env$/.test(file) ? Object.entries(parseEnv(text)) : [];
   const lines = PEM_FILE.test(file) ? [] : text.split(/\r\n?|\n/);
-  // Rails's master.key, for one, holds nothing but its key.
+  // Some files, such as Rails's master.key, hold a key and nothing else.
   const bareKeys = /^\s*[\w+/.-]+=*\s*$/.test(text) && looksRandom(text.trim()) ? [text.trim()] : [];
   const found: Secret[] = [
     ...bareKeys.map((key): Secret => [file, key]),
@@ -173,7 +173,7 @@ export function findSecrets(path: string, text: string): Secret[] {
     ...variables.flatMap(([name, value = ""]) => (/^[\w.-]+$/.test(name) ? [...scanSetting(name, value)] : [])),
     ...lines.flatMap((line) => [...scanLine(file, line.trim())]),
   ];
-  // A password that is also the user's or the database's name turns up everywhere.
+  // A word that a non-secret variable holds too, as in DB_USER=shop and DB_PASS=shop, is redacted only after its name.
   const plainWords = new Set(
     variables.flatMap(([name, value = ""]) =>
       isSecretName(name) ? [] : value.replace(/:[^:/]*@/, "@").split(/[^\w-]/),

@@ -12,7 +12,7 @@ import { findSecrets, mayHoldKeys } from "./key-values.ts";
 /** The search goes breadth first, and stops after this many folders. */
 const MAX_FOLDERS = 20_000;
 const MAX_FILE_BYTES = MB;
-/** `expireLazily` waits this many times the last search's duration, up to `MAX_REST_MS`, between full searches. */
+/** `expireLazily` allows a full search only after this many times the last one's duration, or `MAX_REST_MS` if less. */
 const REST_PER_SEARCH = 50;
 const MAX_REST_MS = 5000;
 
@@ -32,8 +32,8 @@ const readText = (path: string): string => orUndefined(() => new TextDecoder().d
 type PendingScan = "nothing" | "known places" | "everything";
 
 /**
- * The secrets in a project's key files. The disk is read only after `expire` or `expireLazily`, so a warm call that
- * runs no program and reads no file costs nothing. A secret stays known after its file has changed.
+ * Finds the secrets in a project's key files, for redaction. The disk is read again only after `expire` or
+ * `expireLazily`, so a call that runs no program and reads no file costs nothing. A secret is never forgotten.
  */
 export class ProjectKeys {
   readonly #root: string;
@@ -65,8 +65,8 @@ export class ProjectKeys {
   }
 
   /**
-   * Schedules a check of the known key folders, or a full search if none was recent. Call this for text that comes from
-   * no key file, but may still hold a copy of a key.
+   * A cheaper `expire`: rereads only the folders known to have key files, unless a full search is due. Call this before
+   * redacting text that could hold a copy of a key, such as a source file.
    */
   expireLazily(): void {
     if (performance.now() >= this.#nextSearchAt) this.#pending = "everything";
@@ -92,7 +92,7 @@ export class ProjectKeys {
   }
 
   /**
-   * Learns the keys in a present or past text of the file at `path`. Calls `text` only for a file that may hold keys.
+   * Adds the secrets in `text()`, a present or past content of `path`. Does nothing unless such a file may hold keys.
    */
   learn(path: string, text: () => string | undefined): void {
     if (!this.#holdsKeys(path)) return;
@@ -150,9 +150,7 @@ export class ProjectKeys {
 
 const known = new Map<string, ProjectKeys>();
 
-/**
- * Returns the project's one instance in this process, shared by the code that reads files and the code that redacts.
- */
+/** Returns the project's one instance, which the code that reads files shares with the code that redacts. */
 export function projectKeys(root: string): ProjectKeys {
   const keys = known.get(root) ?? new ProjectKeys(root);
   known.set(root, keys);

@@ -14,7 +14,7 @@ let unread = chunk.subarray(0, 0);
 let unsent: Buffer[] = [];
 let unsentBytes = 0;
 
-/** `process.exit` can hang on isolates. Inside bubblewrap the worker is process 1, so the signal has no effect. */
+/** Ends the worker without `process.exit`, which can hang. As bubblewrap's process 1, it ignores its own SIGKILL. */
 export function die(): never {
   process.kill(process.pid, "SIGKILL");
   return (process as unknown as { reallyExit(code: number): never }).reallyExit(0);
@@ -36,7 +36,7 @@ export function receive(): Frame {
   unread = unread.subarray(filled);
   while (filled < frame.length) filled += readInto(frame, filled);
   const decoded = decode(frame);
-  // A guest receives a view's whole buffer, so the bytes are copied out of Node's shared pool.
+  // The guest would get all of the ArrayBuffer behind these bytes, which may be Node's shared pool, so they are copied.
   if (typeof decoded.payload === "object") decoded.payload = new Uint8Array(decoded.payload);
   return decoded;
 }

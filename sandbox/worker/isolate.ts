@@ -9,7 +9,7 @@ export type Send = (kind: unknown, id: unknown, json: unknown, payload: unknown)
 const [addonPath = "", librariesPath = ""] = process.argv.slice(2);
 const ivm: typeof IsolatedVm = require(addonPath).ivm;
 
-/** Code caches are machine code, so this process makes them from rho's own files, and never stores them. */
+/** rho's guest libraries and their V8 code caches. A cache is machine code, so none is ever read from disk. */
 const libraries = new Map<string, { source: string; cachedData?: IsolatedVm.ExternalCopy<ArrayBuffer> }>();
 
 function compileLibrary(isolate: IsolatedVm.Isolate, name: string): IsolatedVm.Script {
@@ -22,7 +22,7 @@ function compileLibrary(isolate: IsolatedVm.Isolate, name: string): IsolatedVm.S
   return script;
 }
 
-/** One isolate, with the guest's core running in it. */
+/** One isolate. It starts with guest/main.ts (the "core" library) loaded, and gets a plugin from a `load` frame. */
 export class PluginIsolate {
   /** Whether the plugin's bundle has compiled and run. */
   hasBundle = false;

@@ -13,14 +13,14 @@ const isPayload = (value: unknown): value is Payload | undefined =>
 const HEADROOM: undefined[] = new Array(12_000).fill(undefined);
 
 /**
- * The worker's callbacks run on the guest's stack, which the plugin may have nearly filled. An overflow halfway through
- * writing a frame would leave the plugin's bytes to be read as the next frame. This makes any overflow happen first.
+ * Throws unless the stack has room for 12,000 arguments. `fromGuest` runs on the guest's stack, which the plugin may
+ * have nearly filled, and an overflow halfway through a write would let the plugin's bytes be read as the next frame.
  */
 const requireStackRoom = (): void => Reflect.apply(Function.prototype, undefined, HEADROOM);
 
 const toEndFrame = (end: End): Frame => ({ kind: Kind.end, id: 0, json: JSON.stringify(end) });
 
-/** One load or one call, from its first frame until its isolate is idle. */
+/** The worker's side of one job (loading a plugin, or one call): passes frames between the host and an isolate. */
 export class RunningJob {
   /** Frames that arrived while the guest was waiting for the reply to a blocking effect. */
   readonly #backlog: Frame[] = [];
@@ -43,7 +43,7 @@ export class RunningJob {
         });
       if (failure) return toEndFrame(failure);
       if (this.#end) {
-        // A pending effect leaves a promise that never settles, and a later call in this isolate might await it.
+        // An unfinished effect's promise never settles, and could hang a later call, so such an isolate is not reused.
         this.#end.id = this.#pendingEffects === 0 ? 1 : 0;
         return this.#end;
       }

@@ -6,7 +6,7 @@ import { die, flush, receive, send } from "./channel.ts";
 import { PluginIsolate } from "./isolate.ts";
 import { RunningJob } from "./job.ts";
 
-// A worker keeps many isolates warm and runs one job at a time. It decides nothing: the host owns every limit.
+// A worker's entry point. It keeps many isolates loaded, and runs one job at a time. The host process enforces limits.
 
 /** Without bubblewrap, a thread runs this to end the worker when the host dies, even if a guest is looping. */
 const LIFELINE = `try { require("node:fs").readSync(0, Buffer.alloc(1)); } finally { process.kill(process.pid, "SIGKILL"); }`;

@@ -27,7 +27,7 @@ export class DependencyError extends CompileError {
   }
 }
 
-/** A guest's Node types are rho's own, and a second copy would clash with them. */
+/** Never installed: the type check supplies rho's own copy, and a second would clash with it. */
 const NODE_TYPES = "@types/node";
 
 const INVALID = "invalid_package_json";
@@ -42,7 +42,7 @@ function parseEntry(alias: string, spec: unknown, isPeer: boolean): Dependency {
   try {
     parsed = npa.resolve(alias, spec.trim() || "*", "/");
   } catch {
-    if (!spec.includes(":")) throw malformed; // With a colon, the spec has a protocol that npm doesn't know.
+    if (!spec.includes(":")) throw malformed; // With a colon, it is an unknown protocol, reported below.
   }
   const { registry, name, fetchSpec } = (parsed as npa.AliasResult | undefined)?.subSpec ?? parsed ?? {};
   if (registry && name && fetchSpec) return { alias, name, range: fetchSpec, isPeer };

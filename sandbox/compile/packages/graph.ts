@@ -13,7 +13,7 @@ import { MAX_PACKAGES, overLimit } from "./limits.ts";
 
 /** The plugin or one of its packages, with the package that each of its imports resolves to. */
 export interface Dependent {
-  /** The packages that lead to it from the plugin, itself included. */
+  /** The chain of `name@version` from the plugin's dependency down to this package. It is empty for the plugin. */
   trail: string[];
   dependencies: Map<string, ResolvedPackage>;
 }
@@ -28,7 +28,7 @@ export const formatPackage = ({ name, version }: Package): string => `${name}@${
 /** Names one dependency in one package.json, as rho.lock's `usedBy` does. */
 const formatRequirement = ({ by, alias }: Requirement): string => `${by.trail.at(-1) ?? "package.json"} > ${alias}`;
 
-/** Boundary: project -> host. A pin can only pick among the versions that a range allows, or make a hash check fail. */
+/** Boundary: rho.lock -> host. Anyone may edit the pins, but a pin can only pick a version within a declared range. */
 function parsePins(untrusted: unknown): Package[] {
   const isPin = (pin: unknown): pin is Package =>
     isObject(pin) &&
@@ -65,8 +65,8 @@ class Graph {
   }
 
   /**
-   * Resolves the requirements for one package name, and returns those of the packages that it added. They are handled
-   * in order, so that the result never depends on which download ends first.
+   * Resolves the requirements for one package name, and returns the requirements of any packages that this added. They
+   * are resolved one at a time, so that the result never depends on which download ends first.
    */
   async resolve(requirements: Requirement[]): Promise<Requirement[]> {
     const further: Requirement[] = [];
@@ -91,8 +91,8 @@ class Graph {
   }
 
   /**
-   * Prefers the pin that names this requirement, then other pins, then versions already chosen. A peer dependency must
-   * be shared, so it takes an already chosen version whenever one fits.
+   * Prefers the pin whose `usedBy` lists this requirement, then other pins, then versions already chosen. A peer
+   * dependency must be shared, so it takes an already chosen version whenever one fits.
    */
   #pickVersion(requirement: Requirement, known: ResolvedPackage[]): string | undefined {
     const fitting = (packages: Package[]): string[] =>
@@ -125,7 +125,7 @@ class Graph {
 
 export interface Resolution {
   plugin: Dependent;
-  /** For each name, the nearest copy is listed first. */
+  /** Of several versions of a package, the one with the fewest steps from the plugin is listed first. */
   packages: ResolvedPackage[];
   /** Sorted by name and version. Passing these back as pins gives the same resolution on any machine. */
   pins: Package[];
@@ -139,7 +139,7 @@ async function choose(wanted: Dependency[], graph: Graph): Promise<Resolution> {
   while (requirements.length > 0) {
     const failures: unknown[] = [];
     const groups = [...Map.groupBy(requirements, ({ name }) => name).values()];
-    // Downloads that have begun are awaited, so that none outlives its proposal.
+    // After a failure no download starts, but those under way are awaited, so that none outlives the proposal.
     const further = await limit.map(groups, (group) =>
       failures.length > 0 ? [] : graph.resolve(group).catch((error: unknown) => void failures.push(error)),
     );
@@ -162,7 +162,7 @@ export async function choosePackages(wanted: Dependency[], pinned: unknown, cach
   const choice = await choose(wanted, new Graph(cache, newestFirst));
   const isAmbiguous = pins.some(({ name, usedBy }, at) => !usedBy && pins[at - 1]?.name === name);
   if (!isAmbiguous) return choice;
-  // A lockfile may list two versions of a package without `usedBy`. Prefer the resolution that uses every pin.
+  // rho.lock pins two versions without `usedBy`. Try oldest first too, and prefer the result that uses every pin.
   const usesEveryPin = ({ pins: used }: Resolution): boolean =>
     isDeepStrictEqual(used.map(formatPackage), pins.map(formatPackage));
   const exact = usesEveryPin(choice) ? choice : await choose(wanted, new Graph(cache, newestFirst.toReversed()));

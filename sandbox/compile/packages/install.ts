@@ -8,7 +8,6 @@ import { Registry } from "./registry.ts";
 import { type BuildTarget, PackageResolver } from "./resolver.ts";
 import { PackageTree } from "./tree.ts";
 
-/** A plugin's packages, in memory. */
 export interface Installed {
   /** Sorted by name and version. */
   packages: Package[];

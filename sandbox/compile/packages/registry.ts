@@ -25,7 +25,7 @@ const SETTINGS_USED =
 
 const ABBREVIATED = "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8, */*";
 
-/** Boundary: project -> cache. `--global` skips a project's .npmrc, but `npx` copies that file into the environment. */
+/** Boundary: project -> host. A project's .npmrc could pick the registry, so it is ignored, as is `npx`'s copy. */
 async function loadUserSettings(env: NodeJS.ProcessEnv, project: string): Promise<Config["flat"]> {
   const isCopied = env.npm_config_local_prefix && existsSync(join(env.npm_config_local_prefix, ".npmrc"));
   // The machine's settings are beside the user's own Node and npm, which may not be the Node that runs rho.
@@ -75,7 +75,7 @@ export class Registry {
 
   /** Downloads the version that npm would pick for `range`, and checks it against the registry's hash. */
   async download(name: string, range: string): Promise<Download> {
-    // Only the full listing has dates.
+    // npm's `before` setting needs publication dates, which the abbreviated listing lacks.
     const accept = this.#settings.before ? "application/json" : ABBREVIATED;
     const listing = await this.#get(name, this.pickUrl(name) + name.replace("/", "%2f"), accept);
     const manifest = this.#pick(name, range, listing);

@@ -57,7 +57,7 @@ export class PackageResolver {
     this.#target = target;
     const fileSystem = createFileSystem(tree);
     const browser = target === "browser" ? ["browser"] : [];
-    // Some packages export under no condition but "node", and need nothing that a guest lacks.
+    // A browser bundle falls back to "node": some packages export nothing else, yet work in a guest.
     const createResolvers = (kind: string, mainFields: string[]): Resolver[] =>
       (target === "browser" ? [["worker", "browser"], ["node"]] : [["node"]]).map((conditions) =>
         enhanced.ResolverFactory.createResolver({
@@ -98,7 +98,7 @@ export class PackageResolver {
     const file = `${this.#tree.findPackageRoot(realPath)}/package.json`;
     const manifest = this.#manifests.get(file) ?? tryParseJson(this.#tree.files.get(file) ?? "{}");
     this.#manifests.set(file, manifest);
-    return isObject(manifest) ? manifest : {}; // Nothing of a broken package resolves, which its importer reports.
+    return isObject(manifest) ? manifest : {}; // A broken package.json is reported later, as a failed import.
   }
 
   #describe({ path, descriptionFileData: nearest, relativePath = "" }: ResolveRequest): PackageFile {

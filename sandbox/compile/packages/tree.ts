@@ -37,7 +37,7 @@ export class PackageTree {
     for (const [alias, chosen] of plugin.dependencies) tree.#link(pluginFolder, alias, chosen);
     for (const chosen of packages) {
       for (const [alias, dependency] of chosen.dependencies) tree.#link(storeEntry(chosen), alias, dependency);
-      // Packages that were tested under npm often import one that they don't list, or an optional peer.
+      // Every package can import every other, as under npm's flat layout: many import one that they don't list.
       tree.#link(STORE, chosen.name, chosen);
     }
     return tree;
@@ -54,7 +54,7 @@ export class PackageTree {
         if (this.#bytes > MAX_PACKAGES.unpackedBytes)
           throw overLimit(`${formatBytes(MAX_PACKAGES.unpackedBytes)} unpacked`);
         if (++this.#entries > MAX_PACKAGES.files) throw overLimit(`${MAX_PACKAGES.files} files`);
-        // A tarball has one folder at its top, of any name. An entry must not land among another package's files.
+        // Drops the tarball's top folder, whatever its name. A path that leaves the package with `..` is skipped.
         const path = posix.join(folder, ...entry.path.replace(/^\.\//, "").split("/").slice(1));
         if (!entry.type.endsWith("File") || !path.startsWith(`${folder}/`)) continue;
         if (path.endsWith(".node") || path === `${folder}/binding.gyp`) this.#native.add(folder);
@@ -98,7 +98,7 @@ export class PackageTree {
     return realPath.replace(IN_STORE, (root) => this.#labels.get(root) ?? root);
   }
 
-  /** Whether a file's package ships or builds an addon, or takes one from a package for each platform. */
+  /** Whether a file's package has a native addon: a .node file, a binding.gyp, or a dependency like `x-linux-x64`. */
   isNative(realPath: string): boolean {
     return this.#native.has(this.findPackageRoot(realPath));
   }

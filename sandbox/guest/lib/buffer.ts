@@ -31,7 +31,7 @@ Object.assign(Buffer, {
   from(value: unknown, ...rest: unknown[]): Buffer {
     if (typeof value === "string") return asBuffer(encode(value, (typeof rest[0] === "string" && rest[0]) || "utf8"));
     if (value instanceof Uint8Array) return asBuffer(new Uint8Array(value));
-    // Typed arrays other than bytes give one byte for each element.
+    // As in Node, a Uint16Array or the like gives one byte for each element, not its raw memory.
     if (ArrayBuffer.isView(value) && "length" in value) return asBuffer(new Uint8Array(value as Uint16Array));
     try {
       return Reflect.apply(from, Buffer, [value, ...rest]);
@@ -60,7 +60,7 @@ function toText(this: Buffer, encoding?: string, start = 0, end = this.length): 
   return decode(toBytes(this).subarray(Math.max(start, 0), Math.max(end, 0)), encoding);
 }
 
-/** The package can search for a Buffer, but not for a plain Uint8Array as Node can. */
+/** Lets `indexOf` search for a plain Uint8Array, as Node's can. The `buffer` package takes only a Buffer. */
 const acceptUint8Array = (search: Buffer["indexOf"]) =>
   function (this: Buffer, value: unknown, ...rest: unknown[]): number {
     return Reflect.apply(search, this, [value instanceof Uint8Array ? Buffer.from(value) : value, ...rest]);
@@ -92,7 +92,7 @@ Object.assign(Buffer.prototype, {
   },
 });
 
-// The package's range errors have no code, and it lacks some of the `Uint` spellings.
+// Adds what the `buffer` package lacks: ERR_OUT_OF_RANGE on errors, and aliases such as `readUint8` for `readUInt8`.
 for (const name of Object.keys(Buffer.prototype).filter((key) => /^(read|write)[A-Z]/.test(key))) {
   const method = Buffer.prototype[name];
   function checked(this: Buffer, first: unknown, second: unknown, third: unknown): unknown {

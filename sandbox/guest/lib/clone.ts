@@ -17,7 +17,7 @@ function copyLeaf(value: object, copy: (inner: unknown) => unknown): object | un
   const tag = getTag(value);
   if (UNCLONEABLE.includes(tag)) throw cannotClone(`#<${tag}>`);
   if (BOXED_TAGS.includes(tag)) return Object(value.valueOf());
-  if (tag === "Blob" || tag === "File") return value; // Immutable.
+  if (tag === "Blob" || tag === "File") return value; // These are immutable, so they need no copy.
   if (value instanceof Date) return new Date(value.getTime());
   if (value instanceof RegExp) return new RegExp(value.source, value.flags);
   if (value instanceof ArrayBuffer) return value.slice(0);

@@ -4,8 +4,8 @@ import { utf8fromStringLoose, utf8toStringLoose } from "@exodus/bytes/utf8.js";
 import { fromByteArray, toByteArray } from "base64-js";
 import { codedError } from "./shared/errors.ts";
 
-// Node's text encodings, which accept bad input as Node's do. They use little memory, so that a 20 MB text and its
-// bytes both fit in a 128 MB isolate.
+// The text encodings behind Buffer, `atob` and `btoa`. They tolerate bad input as Node's do, and use little memory, so
+// that a 20 MB text and its bytes both fit in a 128 MB isolate.
 
 interface Codec {
   encode(text: string): Uint8Array;

@@ -6,7 +6,7 @@ const counts = new Map<string, number>();
 const startTimes = new Map<string, number>();
 let indent = "";
 
-/** Most lines hold only strings and numbers, which are formatted without loading the inspector. */
+/** Formats as `util.format` does. Plain strings and numbers skip it, to avoid loading the large inspect.ts. */
 function format(args: unknown[]): string {
   const isPlain = (arg: unknown): boolean =>
     typeof arg === "string" || (typeof arg === "number" && !Object.is(arg, -0));

@@ -61,7 +61,7 @@ export function randomInt(...args: unknown[]): number | undefined {
   if (range >= INTEGER_RANGE) throw outOfRange("max - min", `< ${INTEGER_RANGE}`, range);
   for (;;) {
     const drawn = fillRandom(new Uint8Array(6)).reduce((sum, byte) => sum * 256 + byte, 0);
-    // Draws from the last, partial multiple of the range would favour small results.
+    // A number past the last whole multiple of `range` is drawn again, since `%` would then favour small results.
     if (drawn < INTEGER_RANGE - (INTEGER_RANGE % range)) return returnOrCallBack(min + (drawn % range), callback);
   }
 }

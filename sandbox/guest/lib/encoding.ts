@@ -17,7 +17,7 @@ export class TextEncoder extends lite.TextEncoder {
 type Decoder = InstanceType<typeof lite.TextDecoder>;
 
 export class TextDecoder extends lite.TextDecoder {
-  /** The tables for Chinese, Japanese and Korean are large, so they are a library of their own. */
+  /** Decodes Chinese, Japanese and Korean encodings. Their large tables are loaded only when one is asked for. */
   readonly #multiByte: Decoder | undefined;
 
   constructor(label = "utf-8", options?: { fatal?: boolean; ignoreBOM?: boolean }) {

@@ -88,7 +88,7 @@ export function addAbortListener(signal: AbortSignal, listener: () => void): Dis
   return { [Symbol.dispose]: () => signal.removeEventListener("abort", listener) };
 }
 
-/** An EventTarget has no limit here, so there is none to set. */
+/** Ignores EventTargets, since the guest's have no limit on listeners. */
 export function setMaxListeners(count: number, ...targets: Emitter[]): void {
   if (targets.length === 0) EventEmitter.defaultMaxListeners = count;
   for (const target of targets) if ("on" in target) target.setMaxListeners(count);

@@ -25,7 +25,7 @@ function createBodySource(body: number, signal: AbortSignal | undefined): Source
     if (!open) return;
     finish();
     try {
-      // This blocks, so that the call can't end while the effect is pending.
+      // Synchronous, because an isolate is discarded if its call ends with an effect still pending.
       performSync({ op: "net.close", body });
     } catch {
       // The body belonged to a call that has ended, and was closed with it.

@@ -1,7 +1,7 @@
 import { parseMultipart } from "@remix-run/multipart-parser";
 import { MIMEType } from "./mime.ts";
 
-/** The body is in memory already, so the isolate's own limit is the bound. */
+/** Turns the parser's limits off: the body is in memory already, so the isolate's memory limit bounds it. */
 const UNLIMITED = { maxFileSize: Infinity, maxParts: Infinity, maxTotalSize: Infinity };
 
 /** In a form's field names and file names, the quote, CR and LF are percent-encoded. */

@@ -8,7 +8,7 @@ type Done = (error?: Error | null) => void;
 type Handle = { fd: number; close(): Promise<void> };
 
 interface StreamOptions extends CommonOptions {
-  /** `node:fs` passes these in. Libraries are bundled separately, so an import would copy the table of open files. */
+  /** The descriptor functions of `node:fs`. Importing them here would bundle a second, empty table of open files. */
   io: DescriptorIo;
   flags?: string;
   fd?: number | Handle;
@@ -97,7 +97,7 @@ export class WriteStream extends Writable {
     flushes.add(this.#flush);
   }
 
-  /** Code for Node often doesn't wait for a write stream, because Node does before it exits. A call does so too. */
+  /** A call awaits this before it ends, since code written for Node counts on pending writes finishing before exit. */
   readonly #flush = async (): Promise<void> => {
     const isBusy = (): boolean => this.fd === null || (this.writableLength > 0 && !this.writableCorked);
     while (!this.errored && !this.destroyed && isBusy()) await new Promise((resolve) => setImmediate(resolve));
@@ -109,7 +109,7 @@ export class WriteStream extends Writable {
 
   /** The chunks that were queued during the previous write are sent as one effect. */
   override _writev(chunks: { chunk: Buffer }[], done: Done): void {
-    flushes.add(this.#flush); // A stream may be kept from one call to the next.
+    flushes.add(this.#flush); // Again, since `flushes` is cleared after each call.
     const data = Buffer.concat(chunks.map(({ chunk }) => chunk));
     const { io, start } = this.#options;
     const position = start === undefined ? null : start + this.bytesWritten;

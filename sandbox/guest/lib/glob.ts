@@ -1,6 +1,6 @@
 import { braceExpand, Minimatch } from "minimatch";
 
-/** Node also uses minimatch, with these options. */
+/** These are the options that Node's own `fs.glob` gives minimatch. */
 export const createMatcher = (pattern: string): Minimatch =>
   new Minimatch(pattern, { nonegate: true, nocomment: true, optimizationLevel: 2, windowsPathsNoEscape: true });
 

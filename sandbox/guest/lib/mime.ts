@@ -1,7 +1,7 @@
 import { MIMEType as Standard } from "whatwg-mimetype";
 import { codedError } from "./shared/errors.ts";
 
-/** Adapts the WHATWG class to Node's `util.MIMEType`. */
+/** Node's `util.MIMEType`, built on the whatwg-mimetype package. */
 export class MIMEType extends Standard {
   constructor(input: unknown) {
     try {

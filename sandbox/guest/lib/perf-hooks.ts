@@ -1,4 +1,4 @@
-// `timeOrigin` is always 0. Reading the clock at load time would break replays in a warm isolate, which loads once.
+// `timeOrigin` is 0, so `performance.now()` is `Date.now()`. An origin read at load would differ in a call's replay.
 
 interface Entry {
   name: string;

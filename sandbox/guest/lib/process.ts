@@ -2,8 +2,8 @@ import type { LogLevel } from "../../protocol.ts";
 import { cwd, log } from "../bridge.ts";
 import { requireFunction } from "./shared/errors.ts";
 
-// Packages detect Node by `versions.node`, `release` or this object's tag. All three are left out, so that a package
-// takes its browser path, which needs no native modules.
+// The guest's `process`. Packages detect Node by `versions.node`, `release` or the tag `[object process]`. All three
+// are left out, so that a package takes its browser path, which needs no native modules.
 
 function nextTick(callback: (...args: unknown[]) => void, ...args: unknown[]): void {
   requireFunction("callback", callback);
@@ -19,7 +19,7 @@ hrtime.bigint = (): bigint => BigInt(Date.now()) * 1_000_000n;
 const emitWarning = (warning: unknown): void =>
   log("warn", warning instanceof Error ? String(warning) : `Warning: ${warning}`);
 
-/** No event is ever emitted: a plugin sees no signal and no exit. */
+/** Stands in for `on`, `off` and the like. They do nothing, because a plugin gets no signal or exit event. */
 function ignoreListener<T>(this: T): T {
   return this;
 }

@@ -22,7 +22,7 @@ export class Interface extends EventEmitter {
   readonly #onData = (chunk: string | Uint8Array): void => {
     const text = typeof chunk === "string" ? chunk : this.#decoder.decode(chunk, { stream: true });
     if (text === "") return;
-    // A CRLF may be split between two chunks.
+    // If the last chunk ended in CR, a leading LF is the rest of that line break, and is dropped.
     const lines = text.slice(this.#afterReturn && text[0] === "\n" ? 1 : 0).split(/\r\n?|[\n\u2028\u2029]/);
     this.#afterReturn = text.endsWith("\r");
     lines[0] = this.#partial + lines[0];

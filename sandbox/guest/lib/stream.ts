@@ -2,7 +2,7 @@ import ported from "readable-stream";
 import { invalidType } from "./shared/errors.ts";
 import { getTag } from "./shared/tags.ts";
 
-// `readable-stream` is Node's own code without its bridges to web streams, which are added here.
+// The `readable-stream` package is a copy of `node:stream` without `fromWeb` and `toWeb`, so this file adds those.
 
 export const {
   Stream,

@@ -1,4 +1,4 @@
-// TypeBox's most common builders. They don't need its engine for computed types, which makes up most of its size.
+// TypeBox's most common builders, as a small library that loads fast. ../plugin.ts loads all of TypeBox for the rest.
 export {
   Any,
   Array,

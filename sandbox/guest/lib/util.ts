@@ -61,7 +61,7 @@ export function deprecate(original: Fn, message: string): Fn {
   return Object.assign(deprecated, original.prototype && { prototype: original.prototype });
 }
 
-/** NODE_DEBUG is never set, since the environment is empty. */
+/** Returns a logger that does nothing, since NODE_DEBUG is never set in a guest. */
 export const debuglog = (): (() => void) => Object.assign(() => {}, { enabled: false });
 
 /** As Node does when its output is not a terminal, this leaves the text plain unless `validateStream` is false. */

@@ -1,7 +1,7 @@
 // Incremental compression, shared by `node:zlib` and the web's compression streams.
 import { Deflate, Inflate, Z_BUF_ERROR, Z_NEED_DICT } from "pako";
 
-/** zlib tells the formats apart by an offset on the window's size. */
+/** zlib's `windowBits` also selects the format: negative is raw, +16 is gzip, and +32 detects it from the header. */
 const WINDOW_BITS = { deflate: 15, deflateRaw: -15, gzip: 31, inflate: 15, inflateRaw: -15, gunzip: 31, unzip: 47 };
 const GZIP_FIRST_BYTE = 0x1f;
 

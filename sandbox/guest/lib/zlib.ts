@@ -25,7 +25,7 @@ const toSyncFunction =
   (data: unknown, options?: ZlibOptions): Buffer =>
     toBuffer(concat(createEngine(method, options)(requireBytes(data), true)));
 
-/** The result is not an arrow function, because Node's can be called with or without `new`. */
+/** Returns `createGzip` or the like. It is a `function`, since the same one serves as `new Gzip()`. */
 const toStreamFactory = (method: Method) =>
   function create(options?: ZlibOptions): Transform {
     const engine = createEngine(method, options);

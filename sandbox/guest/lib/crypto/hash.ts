@@ -60,13 +60,13 @@ export class Hash {
   }
 }
 
-/** In Node a hash is also a Transform. Here a hash is converted on its first use as one, so most load no streams. */
+/** Makes a hash a Transform, as Node's is. This runs at its first `pipe` or the like, so most never load streams. */
 function becomeStream(hash: Hash): Transform {
   const streams = require("../stream.ts") as typeof import("../stream.ts");
   const { update, digest, copy } = Hash.prototype;
   Object.setPrototypeOf(Object.assign(hash, { update, digest, copy }), streams.Transform.prototype);
   const stream = hash as Hash & Transform;
-  // The state outlives the stream's end, since `digest()` may still be called after a pipeline.
+  // `flush` digests a copy, because code may still call `hash.digest()` after the stream has ended.
   Reflect.apply(streams.Transform, stream, [
     {
       transform(chunk: Buffer, _encoding: string, done: () => void): void {

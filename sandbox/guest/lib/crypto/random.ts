@@ -3,7 +3,7 @@ import { performSync } from "../../bridge.ts";
 
 export const MAX_RANDOM_BYTES = 65_536;
 
-/** Always asks the host process. Bytes buffered during an earlier call would be missing when this call is replayed. */
+/** Asks the host process each time, with no buffer: a replay gets only the bytes that its own call fetched. */
 export function fillRandom(bytes: Uint8Array): Uint8Array {
   for (let start = 0; start < bytes.length; start += MAX_RANDOM_BYTES) {
     const { payload } = performSync({ op: "random", bytes: Math.min(MAX_RANDOM_BYTES, bytes.length - start) });

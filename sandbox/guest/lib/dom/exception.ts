@@ -33,7 +33,7 @@ export class DOMException extends Error {
     super(message, typeof options === "object" ? options : undefined);
     const name = typeof options === "object" ? (options.name ?? "Error") : options;
     Object.defineProperty(this, "name", { value: String(name), configurable: true, writable: true });
-    Error.captureStackTrace(this, new.target); // The stack from `super` lacks the name.
+    Error.captureStackTrace(this, new.target); // Captured again, so the stack shows the new name.
   }
 
   get code(): number {

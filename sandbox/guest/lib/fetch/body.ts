@@ -16,7 +16,6 @@ export function cloneBody(from: Body, to: Body): void {
   if (content) contents.set(to, content.clone());
 }
 
-/** The base class of Request and Response. */
 export abstract class Body {
   abstract get headers(): Headers;
 

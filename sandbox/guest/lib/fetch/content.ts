@@ -114,7 +114,7 @@ export class Content {
     return new Content(undefined, theirs);
   }
 
-  /** Hands the body to a new request, and leaves this one used. */
+  /** Moves the body to a new Content, for `new Request(request)`, and marks this one as used. */
   transfer(): Content {
     this.#use();
     const moved = new Content(this.#from, this.#stream);
@@ -123,7 +123,7 @@ export class Content {
   }
 }
 
-/** Turns what a plugin gives as a body into its content and its default type. */
+/** Turns the `body` of a Request or Response into its content and its default Content-Type. */
 export function extractContent(body: unknown): { content: Content; type?: string } {
   if (isBinary(body)) return { content: new Content(toBytes(body).slice()) };
   const tag = getTag(body);

@@ -73,7 +73,7 @@ export class Headers extends Pairs<string> {
 
 labelClass(Headers, (headers) => Object.fromEntries(headers));
 
-/** The headers of a response that came from the network can't be changed. */
+/** Creates headers that throw when changed, as those of a fetched response must. */
 export function immutableHeaders(list: HeaderList): Headers {
   const headers = new Headers(list);
   locked.add(headers);

@@ -23,7 +23,7 @@ function* copyEntry(from: string, to: string, options: CopyOptions): Steps<[stri
   if (`${resolve(to)}/`.startsWith(`${resolve(from)}/`)) {
     throw cannotCopy("ERR_FS_CP_EINVAL", `Cannot copy ${from} to itself or into itself: ${to}`);
   }
-  // A plugin may be allowed to write where it can't read.
+  // "denied" is ignored because a plugin may be allowed to write where it may not read.
   const existing = yield* ignoreErrors(["ENOENT", "denied"], requestStat(to, true));
   if (existing && isFolder !== (existing.kind === "directory")) {
     throw isFolder

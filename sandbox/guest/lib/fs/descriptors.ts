@@ -14,13 +14,13 @@ import { Stats } from "./entries.ts";
 import { asSyscall, systemError } from "./errors.ts";
 import { request, requestStat, type Steps } from "./steps.ts";
 
-// The broker reads and writes whole files, so a descriptor is only a path and a position, kept here.
+// The host reads and writes only whole files, so a file descriptor is just a path and a position, kept in the guest.
 
 interface OpenFile {
   path: string;
   flags: Flags;
   position: number;
-  /** The size is known once the file was emptied. Sequential writes can then append, which needs no read permission. */
+  /** Known only if the file was created or truncated. A write at that offset then appends, with no read permission. */
   size?: number;
   /** The first read caches the whole file here, and a write drops it. */
   content?: Uint8Array;
@@ -103,7 +103,7 @@ export function* readRest(fd: number): Steps<Uint8Array> {
   return rest;
 }
 
-/** Returns how many bytes it wrote. */
+/** Writes at `position`, or else at the file's current one, and returns the number of bytes written. */
 export function* writeAt(fd: number, payload: Payload, position?: number): Steps<number> {
   const file = requireOpenFile(fd, "write", "writes");
   const bytes = payloadToBytes(payload);

@@ -22,7 +22,7 @@ class Entry {
   }
 }
 
-// The broker doesn't tell special files apart.
+// The host never reports a file as a device, FIFO or socket, so these checks are always false.
 for (const name of ["isBlockDevice", "isCharacterDevice", "isFIFO", "isSocket"]) {
   Object.defineProperty(Entry.prototype, name, { value: () => false, writable: true, configurable: true });
 }

@@ -19,7 +19,7 @@ export function systemError(code: keyof typeof SYSTEM_ERRORS, syscall: string, p
   return markExpected(Object.assign(error, { errno, code, syscall }, path === undefined ? {} : { path }));
 }
 
-/** Runs `steps`, and rewrites a system error to name the call that Node would have made. */
+/** Runs `steps`, and makes a failure name the system call that Node's would, as in "ENOENT: ..., copyfile 'a'". */
 export function* asSyscall<T>(steps: Steps<T>, syscall: string, path: string, dest?: string): Steps<T> {
   try {
     return yield* steps;

@@ -33,7 +33,7 @@ export function* glob(patterns: string | string[], options: GlobOptions = {}): S
   });
   for (const { base, wild } of alternatives) {
     if (/^(\*\*\/?)?$/.test(wild)) {
-      // The pattern matches the path that it starts from.
+      // With no wildcard, or only `**`, the pattern can match `base` itself.
       const path = join(base).replace(/(?<=.)\/$/, "");
       const kind = (yield* ignoreErrors(ABSENT, requestStat(locate(path), false)))?.kind;
       const fits = kind === "directory" || !base.endsWith("/");
@@ -44,7 +44,7 @@ export function* glob(patterns: string | string[], options: GlobOptions = {}): S
     const folderMark = /(\/|\*\*)$/.test(wild) ? "/" : "";
     const prefixes = [""];
     for (const prefix of prefixes) {
-      // A denial is thrown for the folder where the pattern starts. A denied folder further down is skipped.
+      // A lack of permission is an error for `base`. A forbidden folder below it is just skipped.
       const ignored = prefix ? [...ABSENT, "denied"] : ABSENT;
       const entries = yield* ignoreErrors(ignored, requestList(locate(join(base, prefix))));
       for (const { name, kind } of entries ?? []) {

@@ -15,7 +15,7 @@ const isSequence = (data: unknown): data is AsyncIterable<unknown> =>
   !ArrayBuffer.isView(data) &&
   (Symbol.iterator in data || Symbol.asyncIterator in data);
 
-/** Lets a write take an iterable or a stream too. The chunks are collected first, so the file is written only once. */
+/** Lets `writeFile` or `appendFile` take an iterable or a stream. Its chunks are collected, then written at once. */
 const acceptIterables =
   (operation: typeof files.writeFile) =>
   async (file: files.File, data: unknown, options?: Options): Promise<void> => {

@@ -87,7 +87,7 @@ export const toCallbackFunction =
     callBack(outcome.then(toResults), callback);
   };
 
-/** Converts each operation to one of the three forms, and adds `suffix` to its name. */
+/** Converts each operation to its sync, promise or callback form, and adds `suffix`, such as "Sync", to its name. */
 export const convertAll = (
   operations: Record<string, Operation>,
   convert: (one: Operation) => unknown,

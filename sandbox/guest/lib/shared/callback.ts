@@ -2,10 +2,10 @@ import { requireFunction } from "./errors.ts";
 
 export type Callback = (error: unknown, ...results: unknown[]) => void;
 
-/** The arguments that follow `error`. Node passes none for a function that has no result. */
+/** Turns a result into a callback's arguments after `error`. Like Node, it passes none for `undefined`. */
 export const toResults = (result: unknown): unknown[] => (result === undefined ? [] : [result]);
 
-/** The callback runs outside the promise, so that a throw in it is uncaught, as in Node. */
+/** Passes a promise's outcome to a Node-style callback. A throw in the callback fails the call, as in Node. */
 export function callBack(outcome: Promise<unknown[]>, callback: Callback): void {
   outcome.then(
     (results) => queueMicrotask(() => callback(null, ...results)),

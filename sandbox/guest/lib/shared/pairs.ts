@@ -1,4 +1,4 @@
-/** The ways to iterate that Headers and FormData share. All of them are built on `entries`. */
+/** The base class of Headers and FormData, which builds `keys`, `values` and `forEach` on their `entries`. */
 export abstract class Pairs<Value> {
   abstract entries(): Generator<[string, Value]>;
 

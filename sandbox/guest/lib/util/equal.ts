@@ -23,7 +23,7 @@ function sameEntries(a: Map<unknown, unknown> | Set<unknown>, b: typeof a, same:
   return true;
 }
 
-/** Compares what two objects of one kind hold besides their enumerable properties. */
+/** Compares what enumerable keys don't show, such as a Map's entries, a Date's time or an Error's message. */
 function sameContents(a: object, b: object, same: Same): boolean {
   const fields = (...keys: string[]): boolean => keys.every((key) => same(Reflect.get(a, key), Reflect.get(b, key)));
   if (Array.isArray(a)) return fields("length");
