@@ -8,15 +8,14 @@ import { orUndefined } from "./fallback.ts";
 /** Writes to a file descriptor, which `fs.promises.writeFile` can't. */
 export const writeAll: (fd: number, content: string | Uint8Array) => Promise<void> = promisify(fs.writeFile);
 
-/** Makes up a name for a temporary file in the same folder as `path`. */
 export const temporaryBeside = (path: string): string => join(dirname(path), `.rho-${randomUUID()}.tmp`);
 
 /** Matches a path that `temporaryBeside` returned. Checkpoints and experiments skip such files. */
 export const TEMPORARY_PATH: RegExp = /(^|\/)\.rho-[\da-f-]{36}\.tmp$/;
 
 /**
- * A file's next version, which the caller makes at `path`. Disposing removes it unless it was committed.
- * A caller that holds a lock can use one fixed `path`, so that crashes leave at most one draft behind.
+ * A temporary file that replaces `target` on `commit`. The caller writes it at `path`, and disposing removes it. A
+ * caller that holds a lock can reuse one `path`, so that crashes leave at most one such file behind.
  */
 export class Draft<Path extends fs.PathLike = string> implements Disposable {
   readonly path: Path;
@@ -64,13 +63,13 @@ export async function writeAtomically(
   draft.commit();
 }
 
-/** Writes one of rho's own files, which gets `mode` whatever it had. `flush` waits until the content is on disk. */
+/** Writes one of rho's own files, without keeping its old mode. With `flush`, it waits until the disk has it. */
 export function replaceFile(
   path: string,
   content: string | Uint8Array,
   { draft: draftPath = temporaryBeside(path), ...options }: { mode?: number; flush?: boolean; draft?: string } = {},
 ): void {
-  fs.rmSync(draftPath, { force: true }); // A draft that a crash left would keep its mode.
+  fs.rmSync(draftPath, { force: true }); // A draft left by a crash would make "wx" below fail.
   using draft = new Draft(path, draftPath);
   fs.writeFileSync(draft.path, content, { ...options, flag: "wx" });
   draft.commit();

@@ -1,4 +1,4 @@
-// Clocks, and time limits that stand still while a person is being asked.
+// Clocks, and time limits that can be paused, as while rho waits for a person's answer.
 
 /** Node fires a timer at once if it is set for longer than this. */
 const MAX_TIMER_MS = 2 ** 31 - 1;

@@ -19,7 +19,7 @@ export function makeFolderDurably(folder: string): void {
   for (let made = folder; made.length >= first.length; made = dirname(made)) syncFolder(dirname(made));
 }
 
-/** Replaces a file in one step, with mode 0600. A caller that holds a lock can name the `draft`. */
+/** Replaces a file in one step, with mode 0600. `draft` is a fixed temporary path, safe only under a lock. */
 export function writeDurably(path: string, content: string | Uint8Array, draft?: string): void {
   replaceFile(path, content, { mode: 0o600, flush: true, draft });
   syncFolder(dirname(path));

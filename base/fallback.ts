@@ -11,10 +11,8 @@ export function orUndefined<T>(work: () => T, ...codes: string[]): T | undefined
   }
 }
 
-/** Whether `work` ran without throwing. */
 export function succeeds(work: () => unknown): boolean {
   return orUndefined(() => [work()]) !== undefined;
 }
 
-/** Returns `undefined` for text that is not JSON. */
 export const tryParseJson = (text: string): unknown => orUndefined(() => JSON.parse(text));

@@ -1,10 +1,10 @@
 // Tells whether a file has changed without reading it.
 import type { Stats } from "node:fs";
 
-/** The coarsest clock of a file system, FAT's, ticks every two seconds. */
+/** FAT, the coarsest file system, records times in steps of two seconds. This adds a margin. */
 export const COARSEST_TICK_MS = 2100;
 
-/** No program can set `ctime`, so a stamp also shows a copy that keeps the size and the date. */
+/** Stats that change with a file. No program can set `ctime`, so even `cp -p` over the file changes its stamp. */
 export interface Stamp {
   ino: number;
   size: number;
@@ -15,7 +15,7 @@ export interface Stamp {
 
 /**
  * A second write within one tick of the disk's clock would leave the same stamp, so a file that changed within `tickMs`
- * gets a stamp that matches nothing. By default, a time in whole seconds is taken as the sign of a coarse clock.
+ * gets a stamp that matches nothing. If `ctime` is in whole seconds, the default assumes a tick of two seconds.
  */
 export function takeStamp(stats: Stats, tickMs: number = stats.ctimeMs % 1000 === 0 ? 2000 : 20): Stamp {
   const { ino, size, mtimeMs, ctimeMs } = stats;

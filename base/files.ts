@@ -1,4 +1,4 @@
-// Small file operations that Node lacks. `isFile`, `isFolder` and those named `try…` treat an unreadable path as missing.
+// Small file operations that Node lacks. `isFile`, `isFolder` and `try…` treat an unreadable path as missing.
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { orUndefined } from "./fallback.ts";
@@ -19,17 +19,15 @@ export const tryReadText = (path: fs.PathLike): string | undefined => orUndefine
 export const tryListFolder = (path: fs.PathLike): fs.Dirent[] =>
   orUndefined(() => fs.readdirSync(path, { withFileTypes: true })) ?? [];
 
-/** The entry itself, even if it is a link, or `undefined` if there is none. Throws if the path can't be read. */
+/** Like `lstatSync`, but returns `undefined` if nothing is at the path. Other errors, such as EACCES, are thrown. */
 export const entryAt = (path: fs.PathLike): fs.Stats | undefined =>
   orUndefined(() => fs.lstatSync(path, MAY_BE_MISSING), "ENOTDIR");
 
-/** Opens a file. Disposing the result closes it. */
 export function openFile(path: fs.PathLike, flags: fs.OpenMode, mode?: number): { fd: number } & Disposable {
   const fd = fs.openSync(path, flags, mode);
   return { fd, [Symbol.dispose]: () => fs.closeSync(fd) };
 }
 
-/** Reads up to `bytes` from the start of a file. */
 export function readStart(path: fs.PathLike, bytes: number, flags: fs.OpenMode = "r"): Buffer {
   using file = openFile(path, flags);
   const start = Buffer.alloc(bytes);

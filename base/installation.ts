@@ -17,7 +17,7 @@ export function rhoBuildId(): string {
   return identity;
 }
 
-/** The real folder of a package, as seen from the folder `from`. */
+/** Finds an npm package as Node would from the folder `from`, and returns its folder with links resolved. */
 export function packageFolder(name: string, from: string = INSTALLATION): string {
   const searched = createRequire(join(from, "package.json")).resolve.paths(name) ?? [];
   const found = searched.map((parent) => join(parent, name)).find((folder) => existsSync(folder));

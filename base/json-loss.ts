@@ -1,4 +1,4 @@
-// Finds what `JSON.stringify` would silently change, such as a Set or NaN. It runs in the host, the guest and the console's page.
+// Finds what `JSON.stringify` would silently change, such as a Set or NaN. Isolates and browsers run this file too.
 
 import { fitsDouble, isUnsafeInteger } from "./numbers.ts";
 import { clip } from "./text.ts";
@@ -17,7 +17,7 @@ interface Loss {
 }
 
 interface LossOptions {
-  /** Lets whole numbers beyond 2^53 pass. Otherwise they are taken to have been rounded on their way here. */
+  /** Accepts whole numbers beyond 2^53. By default they are refused, since parsing has probably rounded them. */
   trustsNumbers?: boolean;
 }
 
@@ -48,7 +48,7 @@ const unsupportedKind = (kind: string): Loss =>
 
 function checkLiteral(literal: string): Loss | undefined {
   if (fitsDouble(literal)) return undefined;
-  // The sender's own JSON library prints a number in this way once it has rounded it.
+  // A literal that is exactly how a double prints suggests that the sender had already rounded the number.
   const why =
     literal === `${Number(literal)}`
       ? "which may have been rounded on its way here. Take the exact digits from their source, and put them in quotes"
@@ -67,7 +67,6 @@ function checkNumber(value: number, { trustsNumbers }: LossOptions): Loss | unde
 /** Whether a prototype is null, or the `Object.prototype` of any realm. */
 const isRoot = (prototype: object | null): boolean => prototype === null || Object.getPrototypeOf(prototype) === null;
 
-/** What instances get from their prototypes. */
 interface Inherited {
   hasMembers: boolean;
   /** The names of data: fields of a prototype, and getters that read a private field. */
@@ -87,7 +86,7 @@ function listInherited(prototype: object): Inherited {
   return { hasMembers: members.length > 0, data: members.flatMap(([key, member]) => (isData(member) ? key : [])) };
 }
 
-/** Whether an instance keeps its data where JSON doesn't look. */
+/** Whether an instance's data is in private fields or on a prototype, which `JSON.stringify` leaves out. */
 function hidesData(instance: object): boolean {
   const prototype = Object.getPrototypeOf(instance);
   const inherited = inheritedByPrototype.get(prototype) ?? listInherited(prototype);
@@ -108,7 +107,7 @@ function checkInstance(instance: object): Loss | undefined {
 const formatPathStep = (key: string): string =>
   /^[A-Za-z_$][\w$]{0,59}$/.test(key) ? `.${key}` : `[${JSON.stringify(clipped(key))}]`;
 
-/** One walk over a value, in the order in which `JSON.stringify` takes it. */
+/** Visits a value's parts in the same order as `JSON.stringify`. Use each instance for one value. */
 class LossFinder {
   readonly #options: LossOptions;
   readonly #ancestors: object[] = [];
@@ -175,8 +174,8 @@ class LossFinder {
 }
 
 /**
- * Names the first part of `value` that would not survive as JSON, by its path from `name`, with a remedy. What JSON
- * treats as people expect passes: `undefined`, whatever has a `toJSON`, and an instance with public fields.
+ * Describes the first part of `value` that JSON would lose, as in "output.ids is a Set, ...", where `name` is "output".
+ * It accepts `undefined`, whatever has a `toJSON`, and an instance with public fields, since those surprise nobody.
  */
 export function describeJsonLoss(value: unknown, name: string, options: LossOptions = {}): string | undefined {
   const loss = new LossFinder(options).find(value, "");

@@ -1,13 +1,13 @@
 const NEWLINE = 0x0a;
 
-/** Changes each line of a program's output before a protocol's library parses it. */
+/** Splits a program's output into lines, and rewrites each one before a library such as MCP's SDK parses it. */
 export class LineRewriter {
   readonly #rewrite: (line: string) => string;
   readonly #maxBytes: number;
   #held: Buffer[] = [];
   #heldBytes = 0;
 
-  /** A line of over `maxBytes` is passed on unfinished, for the library to refuse. */
+  /** A line of over `maxBytes` is passed on without rewriting or waiting for its end, to bound memory. */
   constructor(rewrite: (line: string) => string, maxBytes: number) {
     this.#rewrite = rewrite;
     this.#maxBytes = maxBytes;

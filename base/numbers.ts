@@ -1,6 +1,6 @@
-// Which numbers survive as a double, and a JSON parser that rounds none. It runs in the host, the guest and the console's page.
+// Detects JSON numbers that a double would round, and parses without rounding. Isolates and browsers run this too.
 
-/** A large number with at most this many digits before its zeros counts as exact, like a time in ms scaled to ns. */
+/** A large number with at most this many significant digits counts as exact, like `Date.now() * 1e6`. */
 const ROUND_DIGITS = 13;
 /** Many languages print a double with this many digits, as in 0.10000000000000001. */
 const PRINTED_DIGITS = 17;
@@ -28,7 +28,7 @@ export function fitsDouble(literal: string): boolean {
   if (!Number.isFinite(value) || isUnsafeInteger(value)) return false;
   const digits = significantDigits(literal);
   if (digits === significantDigits(`${value}`)) return true;
-  // A literal with few decimal places is more likely an amount of money, whose last digit matters.
+  // Only a measurement may have extra printed digits. With under five decimals it may be money, where each one matters.
   const isMeasurement = /e|\.\d{5}/i.test(literal) && digits.length > 0 && digits.length <= PRINTED_DIGITS;
   return isMeasurement && digits === significantDigits(value.toPrecision(digits.length));
 }
@@ -38,8 +38,8 @@ export const mayLoseDigits = (json: string): boolean =>
   json.matchAll(LONG_LITERAL).some(([literal]) => !fitsDouble(literal) && !Number.isNaN(Number(literal)));
 
 /**
- * `JSON.parse`, except that a number that doesn't fit a double becomes what `keep` makes of its literal. By default that
- * is raw JSON, which `JSON.stringify` writes back as it was, and which a tool call refuses by its path.
+ * `JSON.parse`, except that a number which doesn't fit a double becomes `keep(literal)`. By default that is raw JSON:
+ * `JSON.stringify` writes it back unchanged, and a tool call that gets it fails with the field's name.
  */
 export function parseKeepingDigits(json: string, keep: (literal: string) => unknown = JSON.rawJSON): unknown {
   if (!mayLoseDigits(json)) return JSON.parse(json);

@@ -5,11 +5,11 @@ import { isFile } from "./files.ts";
 
 const MAX_LINKS = 40;
 
-/** Whether `path` is `folder` or lies under it. Both are absolute and normal. */
+/** Whether `path` is `folder` or lies under it. Both must be absolute, with no `.` or `..` in them. */
 export const isWithin = (folder: string, path: string): boolean =>
   path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
 
-/** Folds case and Unicode, so that names compare as on any file system: APFS reads "ſ" as "s", and HFS+ skips joiners. */
+/** Makes names equal if any file system treats them as one: APFS reads "ſ" as "s", and HFS+ skips joiners. */
 export const foldCase = (path: string): string =>
   path
     .normalize("NFC")

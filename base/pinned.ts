@@ -10,7 +10,7 @@ export interface Pinned extends Disposable {
   path: string;
 }
 
-/** Linux's flag for a descriptor that only names a place. Node has no constant for it. */
+/** Linux's flag for a descriptor that refers to a folder without opening it for reading. Node doesn't export it. */
 const O_PATH = 0o10000000;
 
 const moved = (): Error => denied("A folder on the way was moved or replaced while it was being used.", "Try again.");

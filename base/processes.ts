@@ -1,7 +1,7 @@
 import { errorCode } from "./errors.ts";
 import { orUndefined } from "./fallback.ts";
 
-/** Does nothing if the process has ended. */
+/** Ignores every error, such as that the process has already ended. */
 export const sendSignal = (pid: number, name: NodeJS.Signals): void => void orUndefined(() => process.kill(pid, name));
 
 export function isRunning(pid: number): boolean {

@@ -1,6 +1,5 @@
 const REDIRECT_STATUSES: ReadonlySet<number> = new Set([301, 302, 303, 307, 308]);
 
-/** A response that sends the client to another URL. */
 export class Redirect {
   readonly status: number;
   readonly location: string;

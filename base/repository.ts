@@ -16,13 +16,13 @@ export interface Repository {
 
 const MAX_POINTER_BYTES = 4096;
 
-/** The line in a small file such as `HEAD` or `commondir`, or "" if there is no such file. Throws if it can't be read. */
+/** Reads a one-line file such as `commondir`. Returns "" if it is missing or too large, and throws if unreadable. */
 export function readPointer(file: string): string {
   const stats = tryStat(file);
   return stats?.isFile() && stats.size <= MAX_POINTER_BYTES ? readFileSync(file, "utf8").trim() : "";
 }
 
-/** The folder that a working tree's `.git` is, or names. */
+/** Returns `tree/.git`, or the folder that it points to if it is a file, as in a worktree or a submodule. */
 export const findGitFolder = (tree: string): string =>
   resolve(tree, /^gitdir: ([^\0\r\n]+)/.exec(readPointer(join(tree, ".git")))?.[1] ?? ".git");
 
@@ -31,7 +31,7 @@ export const findCommonFolder = (gitDir: string): string => resolve(gitDir, read
 
 function searchUpwards(top: string): Repository | undefined {
   const gitDir = findGitFolder(top);
-  // While a confined program runs, an empty folder takes the place of a missing .git. That is no repository.
+  // While a confined program runs, rho protects a missing .git with an empty folder, so only HEAD proves a repository.
   const hasHead = statSync(join(gitDir, "HEAD"), { throwIfNoEntry: false });
   if (hasHead) return { top, gitDir, commonDir: findCommonFolder(gitDir) };
   return top === dirname(top) ? undefined : searchUpwards(dirname(top));

@@ -1,4 +1,4 @@
-// The search for tools, which the agent's `tool_search` and the MCP server's `find_tools` both present.
+// Ranks tools against a query, for the agent's `tool_search` and the MCP server's `find_tools`.
 import { DatabaseSync } from "node:sqlite";
 
 /**

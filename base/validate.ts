@@ -1,4 +1,4 @@
-// Checks values against JSON schemas. The host runs this for cheap schemas, and the guest for those that could be slow.
+// Checks values against JSON schemas. A plugin's schema that could be slow to check is checked inside its isolate.
 import { Check, Errors } from "typebox/schema";
 import { invalidInput } from "./errors.ts";
 import { isObject, type Json } from "./json.ts";
@@ -52,7 +52,7 @@ const fieldName = (pointer: string, key?: string): string =>
 
 const mustBeOneOf = (values: unknown[]): string => `must be one of ${values.map((v) => JSON.stringify(v)).join(", ")}`;
 
-/** The values of a union of literals, if the error is the union's or one of its members'. */
+/** If the error comes from an `anyOf` whose choices are all constants, returns those constants. Otherwise, none. */
 function findUnionLiterals(root: Schema, { keyword, schemaPath }: { keyword: string; schemaPath: string }): unknown[] {
   const path = keyword === "anyOf" ? `${schemaPath}/anyOf` : /^(.*\/anyOf)\/\d+$/.exec(schemaPath)?.[1];
   const choices = asArray(path && resolveRef(root, path));
@@ -60,7 +60,7 @@ function findUnionLiterals(root: Schema, { keyword, schemaPath }: { keyword: str
   return values.length === choices.length ? values : [];
 }
 
-/** Describes each way in which `value` fails `schema`, naming the field. `whole` is what to call the value itself. */
+/** Describes up to five ways in which `value` fails `schema`. `whole` names the value itself, as in "the input". */
 export function listMismatches(schema: object, value: unknown, whole: string): string[] {
   const phrases = Errors(schema, value)[1].flatMap((error): string[] => {
     const field = (key?: string): string => {
@@ -89,7 +89,7 @@ export function listMismatches(schema: object, value: unknown, whole: string): s
 
 const withoutDefaults = new WeakMap<object, boolean>();
 
-/** Searches the schema's JSON text. A field that is merely named "default" matches too, which only costs some time. */
+/** Lets `validate` skip `withDefaults`. A field that is merely named "default" gives false, which only costs time. */
 function lacksDefaults(schema: object): boolean {
   const lacks = withoutDefaults.get(schema) ?? !JSON.stringify(schema).includes('"default"');
   withoutDefaults.set(schema, lacks);

@@ -2,7 +2,7 @@
 import type { Json } from "../base/json.ts";
 import type { Call } from "../kernel/capability.ts";
 
-/** The call that a gate or a subscriber reacts to, and the time of that. The call may have ended since. */
+/** The call that triggered a gate or a subscriber, and when it did. The call may have ended since. */
 export interface SubjectCall {
   call: number;
   tool: string;
@@ -16,7 +16,7 @@ export interface FileWork {
   by: string;
   /** The call that the work is part of, if any. */
   call?: Call;
-  /** The call that the work reacts to. Both share one checkpoint. */
+  /** For a gate or a subscriber, the call that triggered it. One `rho undo` takes back the writes of both. */
   subject?: SubjectCall;
   /** The real paths that the work may change, including everything under them. By default it may change any path. */
   paths?: readonly string[];
@@ -24,7 +24,7 @@ export interface FileWork {
   continues?: WorkStart;
 }
 
-/** The moment at which some work began. It can be stored, and used by another process. */
+/** Marks where some work began in the checkpoints' history. It is plain JSON, so another process can use it. */
 export interface WorkStart {
   cause: { id: string; kind: "turn" | "call" | "undo"; by: string; time: number };
   lastChange: number;

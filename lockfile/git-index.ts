@@ -1,4 +1,4 @@
-// Tells the files that git put in the working tree from those that a person saved there.
+// Compares files with git's index, to tell what a checkout wrote from what a person saved.
 import { execFile } from "node:child_process";
 import { hash } from "node:crypto";
 import { existsSync, readFileSync, statSync } from "node:fs";
@@ -62,7 +62,7 @@ export class GitIndex {
     return this.#hasConflict;
   }
 
-  /** False once git has written its index again, and while it is changing files. */
+  /** Whether this snapshot still holds. It is false once git has rewritten its index, and while git has it locked. */
   isCurrent(): boolean {
     const repository = this.#repository;
     return !existsSync(join(repository.gitDir, "index.lock")) && indexVersion(repository) === this.#version;

@@ -61,7 +61,7 @@ export function listDifferingFields(a: object, b: object): string[] {
 const invalid = (why: string, remedy = "Fix it, or delete it: `rho propose` writes it again."): RhoError =>
   new RhoError("invalid_lockfile", { problem: `${LOCKFILE} can't be read: ${why}.`, remedy });
 
-// Boundary: project -> host. Whoever wrote the repository wrote this file, so it can ask for things and approve none.
+// Boundary: project -> host. The repository's author controls rho.lock, so nothing in it counts as an approval.
 function parse(content: string): Map<string, LockEntry> {
   let untrusted: unknown;
   try {
@@ -100,7 +100,7 @@ export function findEntry(sides: LockSides, plugin: string, sourceHash: string |
   return entries.find((entry) => entry.sourceHash === sourceHash) ?? entries[0];
 }
 
-/** One project's lockfile. It is read each time, and parsed only if it is not the text that was last read or written. */
+/** One project's rho.lock. `read` always reads the file, but parses it only if its text has changed. */
 export class Lockfile {
   readonly file: string;
   /** The temporary file has a fixed name, so that one left by a killed writer can be found. */
@@ -116,7 +116,7 @@ export class Lockfile {
     try {
       return new TextDecoder().decode(readFileSync(this.file));
     } catch (error) {
-      // While a confined program runs, an empty folder can stand in the place of a protected name.
+      // While a confined program runs, rho protects a missing rho.lock by putting an empty folder at its path.
       if (errorCode(error) === "ENOENT" || errorCode(error) === "EISDIR") return undefined;
       throw invalid(errorMessage(error));
     }
@@ -125,7 +125,7 @@ export class Lockfile {
   /** Returns the same object for as long as the text is the same. */
   read(): LockSides {
     const content = this.#content();
-    // A power cut can leave an empty file. It holds no pins to protect, so it counts as no file.
+    // A power cut can leave an empty file. It pins no package versions, so it counts as missing and may be overwritten.
     if (content !== this.#known.content) this.#known = { content, sides: content?.trim() ? parseSides(content) : [] };
     return this.#known.sides;
   }

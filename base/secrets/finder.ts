@@ -3,7 +3,7 @@ const BUCKETS = 1 << 12;
 
 /** Finds any of many strings in one pass, at a cost that hardly depends on how many there are. */
 export class Finder<Entry extends { spelling: string }> {
-  /** The entries, longest first. */
+  /** Longest first, so that `find` prefers the longer of two matches. */
   readonly entries: Entry[];
   readonly #keyChars: number;
   /** The entries, by a hash of their first characters. */

@@ -1,19 +1,19 @@
 // Which strings of a JSON value are structure, and which are text. A secret can be a plain word such as "output", and
 // replacing that word in a key or an enumeration would break whatever reads the value.
 
-/** Where a string stands: in the structure (a key, an enumeration, a name, a schema), or as the text of a field. */
+/** A string's role in JSON: part of the structure (a key, an enumeration, a name, a schema), or a field's text. */
 export type Position = "structure" | { field: string };
 
 export type Redact = (text: string, position?: Position) => string;
 
-/** Fields of rho's messages under which everything is a user's, a model's or a plugin's. */
+/** In rho's events and results, these fields hold arbitrary JSON from a user, a model or a plugin. */
 const DATA_FIELDS = /^(input|output|arguments|value|details|stored|storage|headers|chunks|unread)$/;
 
 /** Fields of rho's messages that hold free text, even when it is a single word that looks like a name. */
 const TEXT_FIELDS =
   /^(text|content|message|errorMessage|prompt|instruction|thinking|summary|title|note|command|std(out|err)|statusText)$/;
 
-/** Fields that hold an enumeration or a name even in data, such as a view's blocks or a list of problems. */
+/** Fields that hold an enumeration or a name even inside a plugin's data, such as the `type` of a view's block. */
 export const LABEL_FIELDS: RegExp = /^(type|kind|code|role|state|status|tool|fields)$/;
 
 const isName = (text: string): boolean => !/[\s@=]/.test(text);
@@ -41,8 +41,8 @@ function walk(value: unknown, redact: Redact, field: string, area: Area): unknow
   );
 }
 
-/** Redacts each string and key of a tool's input or output. In JSON text, escapes could hide a secret. */
+/** Redacts each string and key of a tool's input or output. Redacting its JSON text could miss an escaped secret. */
 export const redactJson = <T>(value: T, redact: Redact): T => walk(value, redact, "", "data") as T;
 
-/** Redacts one of rho's own messages: a result, an event, a record or a session's entry. A lone string counts as text. */
+/** Redacts a result, an event, a recorded call or a session's entry. If `value` is a string, it counts as text. */
 export const redactMessage = <T>(value: T, redact: Redact): T => walk(value, redact, "text", "message") as T;

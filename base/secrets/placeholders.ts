@@ -5,7 +5,7 @@ const PREFIX = "rho-secret-";
 const PLACEHOLDERS = /rho-secret-([\w.-]{1,80}?)-[\da-f]{8}/g;
 const MAX_PLACEHOLDER_CHARS = 100;
 
-/** Returns the text that is shown in place of a secret. It depends only on the name, and is safe in URLs and headers. */
+/** Returns the text that is shown in place of a secret. It depends only on the name, and is safe in URLs. */
 export const placeholderFor = (name: string): string => `${PREFIX}${name}-${hash("sha256", name).slice(0, 8)}`;
 
 /** Skips text that only looks like a placeholder, as in documentation, since its digest is wrong. */
@@ -40,7 +40,7 @@ export function findNewPlaceholder(
   return [...counts].find(([placeholder, count]) => count > (earlier.get(placeholder) ?? 0))?.[0];
 }
 
-/** Refuses content in which a placeholder would be used as the real value. `subject` starts a sentence: "The command". */
+/** Refuses a new placeholder, which would be saved or sent as if it were the secret. `subject` is like "The path". */
 export function requireNoPlaceholder(
   subject: string,
   content: string | Uint8Array,
@@ -53,7 +53,6 @@ export function requireNoPlaceholder(
   throw denied(problem, remedy);
 }
 
-/** Refuses a shell command that holds a placeholder. */
 export const requireRealCommand = (command: string): void =>
   requireNoPlaceholder(
     "The command",

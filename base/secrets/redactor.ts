@@ -3,13 +3,13 @@ import { type Position, redactMessage } from "./json.ts";
 import { isInPlaceholder, placeholderFor } from "./placeholders.ts";
 import { CONTEXT_CHARS, isWordLike, spellings, standsAlone } from "./spellings.ts";
 
-/** With a `label`, the value is a secret only where that matches the text before it, as in `DB_PASSWORD=postgres`. */
+/** With a `label`, the value is redacted only after text that matches it: "postgres" only after `DB_PASSWORD=`. */
 export type Secret = readonly [name: string, value: string, label?: RegExp];
 
 interface Swap {
   spelling: string;
   placeholder: string;
-  /** A word counts only where it stands alone in text. Any other spelling counts wherever it is. */
+  /** If true, the secret is a common word, and is redacted only as a whole word. If false, it is redacted anywhere. */
   isWord: boolean;
   label?: RegExp;
 }
@@ -17,7 +17,7 @@ interface Swap {
 function toSwaps([name, value, label]: Secret): Swap[] {
   const placeholder = placeholderFor(name);
   if (label) return [{ spelling: value, placeholder, isWord: true, label }];
-  // A header's value is sent without the white space around it.
+  // HTTP trims a header's value, so a server may repeat the secret in its trimmed form.
   const trimmed = value.trim();
   return [...new Set([value, trimmed].flatMap(spellings))]
     .filter((spelling) => spelling !== "")
@@ -30,7 +30,7 @@ const createMatchFilter =
   ({ spelling, isWord, label }: Swap, at: number): boolean => {
     const to = at + spelling.length;
     if (isWord) {
-      // Structure is left alone, except for a number such as a PIN under "code", which can't be a name.
+      // A key or an enumeration is not redacted, unless it is all digits, like a PIN in a field named "code".
       if (position === "structure") return !label && spelling === text && /^\d+$/.test(text);
       const before = text.slice(Math.max(0, at - CONTEXT_CHARS.before), at);
       const after = text.slice(to, to + CONTEXT_CHARS.after);
@@ -63,7 +63,7 @@ function swapAll(
   return [clean + text.slice(done, cut), cut];
 }
 
-/** Whether a spelling occurs in any string or key. An instance of a class counts too, since its JSON could differ. */
+/** Whether any string or key holds a secret's spelling. Always true for a class instance, which may have `toJSON`. */
 function mayHoldSecret(value: unknown, finder: Finder<Swap>): boolean {
   if (typeof value === "string") return finder.find(value, 0, value.length, () => true) !== undefined;
   if (typeof value !== "object" || value === null) return false;
@@ -110,7 +110,7 @@ export class Redactor {
     this.#inBytes ??= new Finder(
       this.#textFinder.entries.flatMap((swap) => {
         const inUtf8 = { ...swap, spelling: latin1(swap.spelling) };
-        // Headers travel as Latin-1, and may be repeated as they came.
+        // HTTP sends headers as Latin-1, and a server may echo those bytes, so both encodings are searched.
         return inUtf8.spelling === swap.spelling || /[\u0100-\uffff]/.test(swap.spelling) ? [inUtf8] : [swap, inUtf8];
       }),
     );
@@ -121,7 +121,7 @@ export class Redactor {
     return this.isEmpty ? text : swapAll(text, this.#textFinder, position)[0];
   }
 
-  /** Cleans one of rho's messages, and keeps its structure. Pass a tool's data inside one, as `{ input }`. */
+  /** Redacts an event or a result, and keeps its structure. Wrap a tool's data, as `{ input }`, to mark it as data. */
   json<T>(value: T): T {
     if (this.isEmpty) return value;
     const finder = this.#textFinder;
@@ -155,7 +155,7 @@ export class Redactor {
     const finder = this.#byteFinder;
     const heldChars = finder.longestChars + CONTEXT_CHARS.after;
     const spansLines = finder.entries.some(({ spelling }) => spelling.includes("\n"));
-    // `text` keeps some of what was given out already, up to `from`, as context.
+    // The part of `text` before `from` was already yielded. It is kept to tell whether a match starts a word.
     let [text, from] = ["", 0];
     for await (const chunk of chunks) {
       text += latin1(chunk);

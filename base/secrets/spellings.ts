@@ -2,7 +2,7 @@
 
 import { LABEL_FIELDS } from "./json.ts";
 
-/** The base64 characters that depend on these bytes alone, at each offset at which they could start. */
+/** How these bytes appear inside longer base64 text, at each of three alignments, without the edge characters. */
 function base64Forms(bytes: Buffer): string[] {
   return [0, 1, 2].flatMap((offset) => {
     const whole = Buffer.concat([Buffer.alloc(offset), bytes]).toString("base64");
@@ -60,10 +60,10 @@ export function spellings(value: string): string[] {
 const MAX_WORD_CHARS = 13;
 const WORD = /^(?:(?:[A-Za-z][a-z]*|[A-Z]+)(?:[_.-][a-z]+|[A-Z][a-z]+)*|\d+|base64|sha256)$/;
 
-/** Whether a value could turn up by chance, as "postgres", "session_id" or "123456" can, and a real token can't. */
+/** Whether a value could occur by chance, as "postgres", "session_id" or "123456" can, and a real token can't. */
 export const isWordLike = (value: string): boolean => value.length <= MAX_WORD_CHARS && WORD.test(value);
 
-/** How much of the text on each side of a match decides whether it counts. */
+/** How many characters around a match are read to decide whether it is a whole word, or follows its label. */
 export const CONTEXT_CHARS = { before: 128, after: 2 } as const;
 
 /** Matches text after which a new word starts. That includes `\n` in JSON, `%3A`, a colour code, and mysql's `-p`. */

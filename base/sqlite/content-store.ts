@@ -45,14 +45,14 @@ async function copyHashing(source: AsyncIterable<Buffer>, target: fs.PathLike): 
   return digest.digest("hex");
 }
 
-/** The caller must hold a lock from `add` until it has stored a reference to the content, and during `keepOnly`. */
+/** The caller must lock out `keepOnly` from `add` until it has stored the id, or the new content could be deleted. */
 export class ContentStore {
   readonly #db: Database;
   readonly #folder: string;
   readonly #unsaved = new Map<string, Uint8Array>();
   #unsavedBytes = 0;
 
-  /** `db` has the table of `CONTENTS_TABLE`, and `folder` takes the large contents. */
+  /** `db` must have run `CONTENTS_TABLE`. Content over `MAX_ROW_BYTES` is kept as files in `folder`. */
   constructor(db: Database, folder: string) {
     this.#db = db;
     this.#folder = folder;
@@ -91,7 +91,7 @@ export class ContentStore {
     this.#unsavedBytes = 0;
   }
 
-  /** Hard-links a file into the store, which takes no space and survives its deletion. Returns false if that fails. */
+  /** Hard-links a file into the store, so its content survives deletion without a copy. Returns false on failure. */
   link(path: fs.PathLike, id: string): boolean {
     return fs.existsSync(this.pathOf(id)) || succeeds(() => fs.linkSync(path, this.pathOf(id)));
   }
@@ -116,7 +116,9 @@ export class ContentStore {
       throw damaged();
   }
 
-  /** Deletes all other content, and returns the bytes freed. Call it in a transaction, once nothing on disk refers to that. */
+  /**
+   * Deletes all but `needed`, and returns the bytes freed. Call it in a transaction, once no row refers to the rest.
+   */
   keepOnly(needed: ReadonlySet<string>): number {
     let freedBytes = 0;
     const rows = this.#db.all<{ id: string; size: number }>("SELECT id, length(bytes) AS size FROM contents");

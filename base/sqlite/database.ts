@@ -17,7 +17,7 @@ export interface WriteOptions {
 }
 
 const SQLITE = { error: 1, busy: 5, locked: 6, corrupt: 11, protocol: 15, notADatabase: 26 } as const;
-/** PERM, READONLY, IOERR, FULL and CANTOPEN. */
+/** SQLite's result codes PERM, READONLY, IOERR, FULL and CANTOPEN. */
 const UNWRITABLE = new Set([3, 8, 10, 13, 14]);
 const UNWRITABLE_ERRNO = /^E(ACCES|PERM|ROFS|NOSPC|DQUOT|NOTDIR|EXIST|NOENT)$/;
 
@@ -52,7 +52,7 @@ export function toStateError(error: unknown, file: string): unknown {
   });
 }
 
-/** One project's SQLite file. Its methods retry asynchronously, since waiting inside SQLite would block the host's timers. */
+/** One SQLite file. Its methods retry asynchronously, since waiting inside SQLite would block rho's timers. */
 export class Database implements Disposable {
   readonly file: string;
   readonly #db: DatabaseSync;
@@ -179,7 +179,7 @@ export class Database implements Disposable {
     return this.#retryWhileBusy(() => {
       this.#requireOpen();
       const { busy } = this.#statement("PRAGMA wal_checkpoint(TRUNCATE)").get() ?? {};
-      // This pragma reports in a column what other statements throw.
+      // This pragma returns a `busy` column instead of throwing, so the error is made here for `#retryWhileBusy`.
       if (busy) throw Object.assign(new Error("database is locked"), { errcode: SQLITE.busy });
     });
   }

@@ -6,12 +6,12 @@ import { unlessAborted } from "../abort.ts";
 import { backOff, isBusy, toStateError } from "./database.ts";
 
 /**
- * Named locks across processes. Each is an exclusive transaction on an empty SQLite file, so the system frees it the
- * moment its holder dies, and there is no stale lock to break.
+ * Named locks between rho's processes. Each is an exclusive transaction on an empty SQLite file, so the system frees it
+ * the moment its holder dies. Tool calls lock files and keys in another way: see generations/store/call-locks.ts.
  */
 export class Locks {
   readonly #folder: string;
-  /** For each name, a promise that resolves when this process's latest caller releases the lock. Callers queue on it. */
+  /** The end of each name's queue in this process: a promise that resolves when the last waiter has released it. */
   readonly #tails = new Map<string, Promise<unknown>>();
 
   constructor(folder: string) {
@@ -49,7 +49,6 @@ export class Locks {
     if (lock) work();
   }
 
-  /** Takes the lock if it is free, without waiting. */
   tryTake(name: string): Disposable | undefined {
     using owned = new DisposableStack();
     return tryLock(owned.use(this.#open(name))) ? owned.move() : undefined;

@@ -17,7 +17,7 @@ const slotsRunTheSame = (a: Slot, b: Slot | undefined): boolean =>
     a.disabled === b.disabled &&
     String(a.lostGates) === String(b.lostGates));
 
-/** Whether two revisions run and pause the same builds. Most revisions only count a call, or change the proposal. */
+/** Whether two states run and pause the same builds. Most changes of state only count a call, or edit the proposal. */
 function headsRunTheSame(a: Head, b: Head): boolean {
   if (a.safeMode !== b.safeMode || a.slots.size !== b.slots.size || a.damaged.size > 0) return false;
   for (const [plugin, slot] of a.slots) if (!slotsRunTheSame(slot, b.slots.get(plugin))) return false;
@@ -35,9 +35,8 @@ export class ActiveGeneration {
   readonly head: Head;
   /** Why safe mode is on, if it is. */
   readonly safeMode: string | undefined;
-  /** The builds by plugin, oldest approval first, or none in safe mode. The map is reused until they change. */
+  /** The builds by plugin, oldest approval first. Empty in safe mode. The same map means that nothing changed. */
   readonly builds: Map<string, StoredBuild>;
-  /** The declaration of each of `builds`. */
   readonly declarations: ReadonlyMap<string, Declaration>;
   /** The plugins whose stored build or slot is damaged. */
   readonly unreadable: string[];
@@ -74,12 +73,12 @@ export class ActiveGeneration {
     this.#stranded = findStranded(declarations, suspended);
   }
 
-  /** The plugin's build, also in safe mode, unless it is damaged. */
+  /** Unlike `builds`, this also works in safe mode. Returns `undefined` for a damaged build. */
   findBuild(plugin: string): StoredBuild | undefined {
     return this.builds.get(plugin) ?? this.#stored.find(this.head.slots.get(plugin)?.build?.id);
   }
 
-  /** What every undamaged build declares, also in safe mode. */
+  /** Unlike `declarations`, this also works in safe mode. Damaged builds are left out. */
   allDeclarations(): ReadonlyMap<string, Declaration> {
     if (!this.safeMode) return this.declarations;
     const builds = this.#stored.findAll([...this.head.slots.values()].flatMap(({ build }) => build?.id ?? []));

@@ -6,8 +6,8 @@ import type { Dependencies } from "../dependencies.ts";
 const DEATHS_TO_SAFE_MODE = 2;
 
 /**
- * Loads the active generation, or turns safe mode on if loading it has killed rho twice. A process keeps a marker file
- * in `launches/` only while it loads and holds a lock, so a marker that the lock's next holder finds means a death.
+ * Loads the active generation, or turns safe mode on if loading it has killed rho twice. A process writes a marker in
+ * `launches/` before it loads, and removes it afterwards, all under a lock. So each marker found there is one death.
  */
 export async function launch({ store, manager }: Dependencies<"store" | "manager">, load: () => void): Promise<void> {
   const { generation, safeMode } = store.head;
@@ -38,7 +38,7 @@ export async function launch({ store, manager }: Dependencies<"store" | "manager
   } catch (error) {
     throw toStateError(error, folder);
   }
-  load(); // A second call of `load` does nothing.
+  load(); // `load` may have been skipped above. If it ran, calling it again does nothing.
   const active = manager.active();
   if (active.safeMode) await manager.setSafeMode(true, active.safeMode);
 }

@@ -17,7 +17,7 @@ export interface Approval {
   digest: string;
   /** Approves only these plugins, and leaves the rest waiting. */
   only?: string[];
-  /** Where the person approved, for the history. */
+  /** Where the person approved, such as "the console". `rho generations` shows it. */
   place?: string;
 }
 
@@ -28,7 +28,7 @@ interface CommitOptions extends WriteOptions {
   alongside?(): void;
 }
 
-/** Commits the steps that the lifecycle's rules decide, and emits their events. */
+/** Approves, rejects and pauses plugins: stores what the pure rules in lifecycle/ decide, and emits the events. */
 export class GenerationManager {
   readonly #store: Store;
   readonly #events: Emitter;
@@ -78,8 +78,7 @@ export class GenerationManager {
       const step = rules.approve(head, { ...choice, by });
       const taken = [...step.slots].map(([plugin, { build }]) => [plugin, build && builds.get(build.id)] as const);
       for (const [, build] of taken) build?.bundle(); // Throws if it is damaged.
-      // The builds may no longer fit together if only some are approved, or if a revert has happened since the
-      // proposal.
+      // A partial approval, or a revert since the proposal, can cause a clash of tool names or an unmet requirement.
       const declarations = new Map(taken.map(([plugin, build]) => [plugin, build?.declaration]));
       const [conflict] = findConflicts(this.active().allDeclarations(), declarations, new Set());
       if (!conflict) return step;

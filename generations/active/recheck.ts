@@ -13,7 +13,7 @@ import { getSlot, toBuildRef } from "../lifecycle/state.ts";
 import { rebuilt, updateSlot } from "../lifecycle/transitions.ts";
 import { type StoredBuild, unlessCorrupt } from "../store/builds.ts";
 
-/** How long the background tests wait. A short command has ended by then, and so pays nothing for them. */
+/** The delay before background tests start. A short command such as `rho status` exits first, and never runs them. */
 const START_MS = 1000;
 
 /** The result of testing a build: a `build` to replace it, a `fault` that stops it, or neither if it passed. */
@@ -24,7 +24,7 @@ type RecheckerDependencies = Dependencies<"store" | "manager" | "folder" | "sand
 export const pausedError = (plugin: string, reason: string): RhoError =>
   new RhoError("paused", { problem: `The plugin "${plugin}" is paused. ${reason}` });
 
-/** Keeps active plugins working when rho itself changes: tests each build again, and rebuilds or pauses one that fails. */
+/** After rho is upgraded or downgraded, tests each active build again, and rebuilds or pauses one that fails. */
 export class Rechecker {
   readonly #deps: RecheckerDependencies;
 
@@ -32,7 +32,7 @@ export class Rechecker {
     this.#deps = deps;
   }
 
-  /** The plugin's active build, if another version of rho tested it last and nothing else has paused it. */
+  /** The active build, if another rho tested it last, unless it is disabled, or paused but not as `incompatible`. */
   #findDueBuild(plugin: string): StoredBuild | undefined {
     const { builds, head } = this.#deps.manager.active(); // In safe mode, `builds` is empty.
     const [build, { suspended, disabled }] = [builds.get(plugin), getSlot(head, plugin)];
@@ -96,7 +96,7 @@ export class Rechecker {
     return reason ? { plugin, result: "paused", reason } : { plugin, result: isReplaced ? "rebuilt" : "passed" };
   }
 
-  /** Does nothing if the plugin is not due, or if another process has dealt with it meanwhile. */
+  /** Does nothing if the plugin needs no test, or if another process tested it while this one waited for the lock. */
   async #recheck(plugin: string, signal: AbortSignal): Promise<RecheckResult | undefined> {
     if (!this.#findDueBuild(plugin)) return undefined;
     let rechecked: RecheckResult | undefined;
@@ -122,7 +122,7 @@ export class Rechecker {
     return all;
   }
 
-  /** Rechecks soon after rho opens, and after each activation, which may bring an old build back, until `ctx` closes. */
+  /** Runs `recheckAll` soon after rho opens, and after each activation, since that can bring back an old build. */
   startInBackground(ctx: Context): void {
     const stopped = new AbortController();
     let working: Promise<unknown> = Promise.resolve();

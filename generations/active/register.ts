@@ -22,7 +22,7 @@ const OWNER = "plugin:";
 export const isPluginOwner = (owner: string): boolean => owner.startsWith(OWNER);
 export const toPluginName = (owner: string): string => owner.slice(OWNER.length);
 
-/** Asks a person to allow a call whose gate can't run, so that the gate doesn't fail open. */
+/** Asks a person to allow a call whose gate can't run, so that pausing a plugin doesn't unblock what it guarded. */
 async function askInPlaceOfGate(
   plugin: string,
   why: string,
@@ -62,7 +62,7 @@ const isUnchanged = (a: Registration, b: Registration | undefined): boolean =>
   (a.slot === b.slot ||
     (a.slot.build?.id === b.slot.build?.id && String(a.slot.lostGates) === String(b.slot.lostGates)));
 
-/** Most plugins run and have nothing but tools, so they need no scope. */
+/** Whether the plugin is running and has no gate or subscriber. Such a plugin needs no scope in the kernel. */
 const hasOnlyTools = ({ slot, build, stopped }: Registration): boolean =>
   build !== undefined &&
   !stopped &&
@@ -76,7 +76,7 @@ interface PluginsOptions extends Dependencies<"store" | "manager" | "sandbox" | 
   rechecker: Rechecker;
 }
 
-/** Keeps the kernel's registrations equal to the active generation. A running call finishes on the build it began on. */
+/** Keeps the kernel's tools, gates and subscribers equal to the active generation's. Running calls keep their build. */
 class Registrar implements RemoteTools {
   readonly #ctx: Context;
   readonly #options: PluginsOptions;

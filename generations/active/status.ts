@@ -17,9 +17,8 @@ export interface PluginStatus {
   state: "probation" | "proven" | "paused";
   /** Why the plugin is paused. */
   reason?: string;
-  /** A person turned the plugin off. */
   disabled?: true;
-  /** Set if the plugin can't read its storage. Rolling it and its storage back to this generation ends the pause. */
+  /** Set if the plugin can't read its storage. `rho rollback N --storage`, with this number, ends the pause. */
   savedCopy?: number;
   tools: string[];
   /** Set during probation. `kept` says why three crashes didn't revert the plugin. */

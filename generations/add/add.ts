@@ -62,7 +62,7 @@ export async function copyPlugin(
   return { ...added, ...placed };
 }
 
-/** The plugins that come with rho. */
+/** Lists the plugins that come with rho, and compares each with the one in `folder`. */
 export async function shipped(folder: string): Promise<Shipped> {
   const plugins: Shipped["plugins"] = [];
   for (const [name, snapshot] of snapshotFolder(SHIPPED)) {

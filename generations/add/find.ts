@@ -24,11 +24,11 @@ interface Candidate {
 const CONTRACT = "rho:plugin";
 const ENTRY = /^(?:([^_/][^/]*)\/index|([^_/][^/]*?)(?<!\.d))\.[jt]s$/;
 
-/** Reads a plain field of the declaration without running anything. Proposing checks what it really is. */
+/** Finds a string literal in the text of `defineCapability({...})`. It is a guess, which the build later checks. */
 export const readDeclaredField = (code: string, field: "name" | "version" | "description"): string | undefined =>
   new RegExp(`defineCapability\\s*\\(\\s*\\{[^{}]{0,2000}?\\b${field}\\s*:\\s*(["'])(.+?)\\1`).exec(code)?.[2];
 
-/** A link or an oversized file reads as a plugin, so that it is later refused with the real reason. */
+/** Reads a file. A link or an oversized file gives `CONTRACT`, so that `readFiles` can refuse it with the reason. */
 async function peek(tree: Tree, path: string): Promise<string> {
   const entry = tree.get(path);
   return !entry || entry.isLink || entry.bytes > MAX.sourceBytes
@@ -107,7 +107,6 @@ async function readFiles(
   return files;
 }
 
-/** Finds the plugin in a source, and reads its files. */
 export async function findPlugin(source: OpenedSource, wanted?: string): Promise<FoundPlugin> {
   const chosen = choose(await findCandidates(source), source.label, wanted);
   const files = [...(await readFiles(source, chosen))];
@@ -118,7 +117,7 @@ export async function findPlugin(source: OpenedSource, wanted?: string): Promise
   const given =
     wanted ?? chosen.name ?? codes.map((code) => readDeclaredField(code, "name")).find(Boolean) ?? source.name;
   const name = given.normalize("NFC");
-  // Boundary: source -> plugins folder. The name becomes a path there.
+  // Boundary: source -> plugins folder. The source picks the name, and a name such as "../x" would leave the folder.
   if (!isPluginName(name)) {
     throw new RhoError("invalid_name", {
       problem: `A plugin can't be named ${JSON.stringify(name.slice(0, 100))}.`,

@@ -28,7 +28,7 @@ const MAX_STDERR_CHARS = 1000;
 
 type Git = (args: string[], signal?: AbortSignal) => Promise<Buffer>;
 
-/** Of the configuration `keys` that apply in `folder`, those that name programs are disabled. */
+/** Returns a function that runs git in `folder`. It disables any hook or filter among the configuration `keys`. */
 function createGit(folder: string, { env, root, signal }: FetchOptions, keys: string[] = []): Git {
   const program = findProgram("git", env, root);
   if (!program) {
@@ -116,7 +116,7 @@ export async function openGit(url: string, ref: string, fetchOptions: FetchOptio
     if (listing.length - 1 > MAX_SOURCE.files) throw tooLarge(label, `${MAX_SOURCE.files} files`);
     const tree: Tree = new Map();
     for (const line of listing) {
-      const [, mode, id = "", bytes, path] = LISTED.exec(line) ?? []; // A submodule is no blob.
+      const [, mode, id = "", bytes, path] = LISTED.exec(line) ?? []; // `LISTED` doesn't match a submodule.
       if (!path || !mayBelongToPlugin(path, mode === LINK_MODE)) continue;
       tree.set(path, { bytes: Number(bytes), isLink: mode === LINK_MODE, read: () => git(["cat-file", "blob", id]) });
     }

@@ -24,7 +24,7 @@ function findEntriesNamed(folder: string, name: string): string[] {
   return existsSync(folder) ? readdirSync(folder).filter((entry) => taken.includes(fold(entry))) : [];
 }
 
-/** Normalizes line ends as a snapshot does, so that a checkout's CRLF doesn't count as an edit. */
+/** Normalizes line ends, as `snapshotFolder` does, so that a checkout's CRLF doesn't count as an edit. */
 const decodeText = (bytes: Uint8Array): string => new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
 
 /** Compares a plugin with the folder's plugin of the same name. Returns `undefined` if there is none. */

@@ -28,7 +28,7 @@ export const invalidSource = (problem: string): RhoError =>
 /** A URL may hold a token, which belongs in no message and no log. */
 export const withoutCredentials = (text: string): string => text.replace(/(?<=:\/\/)[^/\s]*@/g, "");
 
-// Boundary: argument -> git. The URL and the ref become its arguments, and the host becomes ssh's.
+// Boundary: argument -> git. A ref or a host name that starts with "-" would become an option of git or ssh.
 function parseGitSource(given: string): Source {
   const [, url = "", ref = "HEAD"] = /^(?:git\+)?([^#]*)(?:#(.*))?$/s.exec(given) ?? [];
   const scheme = SCHEME.exec(url)?.[1];
@@ -41,7 +41,7 @@ function parseGitSource(given: string): Source {
   return { kind: "git", url, ref };
 }
 
-/** A shipped plugin's name comes first, then whatever is on disk, and only then npm. */
+/** An ambiguous name is tried as a plugin that ships with rho, then as a path, and only then as an npm package. */
 export function parseSource(given: string, cwd: string): Source {
   if (given.trim() === "" || given.startsWith("-")) throw invalidSource(`${JSON.stringify(given)} is not a source.`);
   if (given.startsWith("npm:")) return { kind: "npm", spec: given.slice("npm:".length) };

@@ -6,7 +6,7 @@ import { MB } from "../../base/bytes.ts";
 import { RhoError } from "../../base/errors.ts";
 import { isSourceFile, isSourceFolder } from "../../sandbox/compile/snapshot.ts";
 
-/** Bounds on a whole source, as docs/reference/sharing.md lists them. The plugin in it has the usual, smaller ones. */
+/** Limits on a whole repository, package or folder. The plugin in it must also fit the smaller `MAX.sourceBytes`. */
 export const MAX_SOURCE = { bytes: 128 * MB, files: 50_000, fetchMs: 120_000 } as const;
 
 export interface Entry {
@@ -18,7 +18,6 @@ export interface Entry {
 /** The files of a source that could belong to a plugin, by path. None is read until it is needed. */
 export type Tree = Map<string, Entry>;
 
-/** A source, ready to be read. */
 export interface OpenedSource extends Partial<Disposable> {
   tree: Tree;
   /** Identifies the source exactly, with its commit or its version. */

@@ -44,7 +44,7 @@ export async function restore(
     throw new RhoError("unreadable", { problem, remedy: "Or move it away, and restore again." });
   }
   const current = found?.sources ?? {};
-  // Files that remain after a plugin's code was deleted count as no plugin, but may still be somebody's work.
+  // A folder whose entry file was deleted is not read as a plugin, but its other files must still be backed up.
   const leftovers = Object.keys(sources).filter((file) => !(file in current) && existsSync(join(plugins.path, file)));
   const replaced = [...Object.keys(current), ...leftovers].filter((file) => current[file] !== sources[file]);
   const saved = newBackupFolder(plugin);

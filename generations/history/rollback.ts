@@ -12,7 +12,7 @@ import type { Store } from "../store/store.ts";
 export interface RollbackOptions {
   /** The generation to return to. By default, the latest approval that is still in effect is undone. */
   generation?: number;
-  /** Also puts back the storage of each plugin that was changed since, as it stood just before that change. */
+  /** Also restores each changed plugin's storage, from the copy that was made when its build was replaced. */
   storage?: boolean;
   /** Rolls back only these plugins. */
   only?: string[];
@@ -35,7 +35,7 @@ export interface RollbackPlan {
   storage: string[];
 }
 
-/** Decides the step. `copies` maps each plugin whose storage is restored to the generation of the copy to use. */
+/** Plans the rollback. `copies` maps each plugin whose storage is restored to the generation of the copy to use. */
 function prepare(store: Store, head: Head, options: RollbackOptions): { step: Step; copies: Map<string, number> } {
   if (options.from !== undefined && options.from !== head.generation) {
     const problem = `Generation ${head.generation} became active meanwhile, so nothing was changed.`;
@@ -47,7 +47,7 @@ function prepare(store: Store, head: Head, options: RollbackOptions): { step: St
     return store.history.heldBy(generation);
   };
   const step = decide(head, options.generation, history, options.only);
-  // A damaged slot is added to the step, since writing it again repairs it.
+  // A plugin whose stored state is damaged is written again too, which repairs it.
   for (const plugin of head.damaged) if (!step.slots.has(plugin)) step.slots.set(plugin, getSlot(head, plugin));
   for (const [plugin, { build }] of step.slots) {
     if (build && !store.builds.has(build.id)) {
@@ -62,7 +62,7 @@ function prepare(store: Store, head: Head, options: RollbackOptions): { step: St
   const held =
     options.generation === undefined ? [] : [...store.history.heldBy(target)].filter(([, { build }]) => build);
   for (const plugin of options.storage ? new Set([...step.slots.keys(), ...held.map(([name]) => name)]) : []) {
-    // A rebuild of the same source is no change.
+    // A rebuild for another version of rho keeps the source, so it doesn't count as replacing the build.
     const replacedAt = store.history.changesTo(plugin, target).findLast(({ kind }) => kind !== "rebuild")?.generation;
     if (replacedAt === undefined || options.only?.includes(plugin) === false) continue;
     if (!store.copies.has(plugin, replacedAt)) {

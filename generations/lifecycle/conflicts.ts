@@ -96,8 +96,8 @@ function findDirectConflicts(
 }
 
 /**
- * Finds the changes that conflict with the active plugins. A change of `undefined` is a removal. Leaving one change out
- * can break another, so the check repeats until the rest fit together.
+ * Finds the changes that conflict with the active plugins. A change of `undefined` is a removal. Dropping a conflicting
+ * change can leave another's requirement unmet, so the check repeats until the remaining changes fit together.
  */
 export function findConflicts(
   active: Members,

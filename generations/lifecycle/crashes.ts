@@ -7,7 +7,7 @@ import { dropStaleProposal, listBriefly, updateSlot, withHold } from "./transiti
 export interface Evidence {
   /** The id of an earlier build that crashes on the same call. */
   sharedWith?: string;
-  /** Set if a restored build can't read the current storage, but can read the copy from this generation. */
+  /** Set if a build that was brought back crashes on today's storage, but not on the copy from this generation. */
   readsStorageOf?: number;
 }
 
@@ -23,7 +23,7 @@ export interface CallEnd extends Evidence {
 /** Describes the permissions that `to` has and `from` lacks. */
 export type ListRegainedPermissions = (from: BuildRef, to: BuildRef) => string[];
 
-/** Whether a call of this build counts. One that ends after its build was replaced or stopped doesn't. */
+/** Whether a call affects the plugin's health. It doesn't if its build was replaced or paused while it ran. */
 export const isJudged = (slot: Slot, buildId: string): boolean =>
   slot.build?.id === buildId && !slot.suspended && !slot.disabled;
 
@@ -75,7 +75,7 @@ export function whyKept({ health, earlier }: Slot): string | undefined {
   return `It was not reverted, because ${fallback.build.version} crashes on ${calls}.`;
 }
 
-/** Drops the crash messages that reverts have kept as their reasons, since those may quote a call's input. */
+/** Removes the crash messages that are stored with reverted sources, since a message may quote a call's input. */
 export function forgetCrashMessages(state: State, plugin: string | undefined): Step {
   const quotesCrash = ({ why, reason }: Hold): boolean => why === "reverted" && reason !== undefined;
   const slots = new Map<string, Slot>();

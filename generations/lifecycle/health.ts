@@ -14,15 +14,15 @@ interface Probation {
   inARow?: number;
 }
 
-/** For a proven build, `crashes` counts only consecutive ones. A build in either state is paused until `retryAt`. */
+/** For a proven build, `crashes` counts only consecutive ones. If `retryAt` is set, calls are refused until then. */
 export type Health = (Probation | { state: "proven"; crashes: number }) & { retryAt?: number };
 
 export const NEW: Health = { state: "probation", successes: 0, crashes: 0 };
 export const PROVEN: Health = { state: "proven", crashes: 0 };
 
 /**
- * How a call ended. `toolError` means that the plugin threw a ToolError, which is no success but ends a row of crashes.
- * `load` means that the build failed to load.
+ * How a call ended. `toolError` means that the plugin threw a ToolError, which isn't a success, but resets
+ * `crashesInARow`. `load` means that the build failed to load.
  */
 export type Verdict = "success" | "toolError" | "crash" | "load";
 
@@ -53,8 +53,8 @@ export function afterCall(health: Health, verdict: Verdict, now: number, fallbac
 
   const crashes = health.crashes + 1;
   const shared = (health.shared ?? 0) + Number(fallback === "crashes too");
-  // The third crash reverts the build, unless the earlier build shares all three. After that, only unshared crashes
-  // count.
+  // The third crash reverts the build, unless the earlier build crashes on all three calls too. From then on, it takes
+  // three crashes that the earlier build doesn't have.
   const own = crashes - shared;
   const hasFailed = own >= CRASHES_TO_REVERT || (crashes === CRASHES_TO_REVERT && own > 0);
   if (fallback !== "none" && (hasFailed || (verdict === "load" && fallback === "maybe better"))) return "reverted";

@@ -14,7 +14,7 @@ export interface ChangeFacts {
   /** Whether the change replaces one build of an active plugin with another. */
   isUpgrade: boolean;
   addsPermission: boolean;
-  /** Whether the old build or the new has a gate, or the plugin lost one. */
+  /** Whether the old build or the new has a gate, or a revert has removed one of the plugin's gates. */
   touchesGate: boolean;
   /** Whether the plugin is disabled, or paused until a person acts. */
   isSuspended: boolean;

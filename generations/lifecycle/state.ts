@@ -4,7 +4,7 @@ import { byName } from "../../base/text.ts";
 import type { Build } from "../../sandbox/build.ts";
 import { type Health, NEW } from "./health.ts";
 
-/** Identifies a build. It also lists tools and gated tools for safe mode, which reads no declaration. */
+/** Identifies a build. Safe mode loads no build, so it reads the tools' names and the gated tools from here. */
 export interface BuildRef {
   id: string;
   version: string;
@@ -34,7 +34,7 @@ export interface ApprovedBuild extends Placement {
   health: Health;
 }
 
-/** Keeps a source from being proposed again. A `sourceHash` of null stands for the plugin's absence. */
+/** Keeps a source from being proposed again. With a `sourceHash` of null, it is the plugin's removal that is held. */
 export interface Hold {
   sourceHash: string | null;
   why: "reverted" | "rolled back" | "rejected";
@@ -88,7 +88,7 @@ export interface Cause {
   reason: string;
 }
 
-/** The slots that a transition changes. A step with a `cause` also makes a new generation. */
+/** What one rule decided: the new slot of each plugin that changes. With a `cause`, it also makes a new generation. */
 export interface Step {
   slots: Map<string, Slot>;
   cause?: Cause;
@@ -104,7 +104,7 @@ export interface Proposal {
   changes: (ProposedChange & { plugin: string })[];
 }
 
-/** The digest covers each proposed build and the generation that it starts from, so what was reviewed is what runs. */
+/** The digest hashes the current generation and each old and new build, so any change invalidates a review. */
 export function findProposal(state: State): Proposal | undefined {
   const changes: Proposal["changes"] = [];
   state.slots.forEach(({ proposed }, plugin) => void (proposed && changes.push({ plugin, ...proposed })));

@@ -1,4 +1,4 @@
-// The lifecycle's rules, apart from those in crashes.ts. Each is a pure function from a state to a step.
+// Pure rules for proposing, approving, rejecting and rolling back. Each takes the state and returns what to change.
 import { invalidInput, RhoError } from "../../base/errors.ts";
 import { listSome } from "../../base/text.ts";
 import { NEW, PROVEN } from "./health.ts";
@@ -29,7 +29,7 @@ export const withHold = (holds: Hold[], hold: Hold): Hold[] =>
 export const findHold = (slot: Slot, source: string | null): Hold | undefined =>
   slot.holds.find(({ sourceHash }) => sourceHash === source);
 
-/** Whether approving this source would change anything. Approving even the active source clears lost gates. */
+/** Whether approving this source would change anything. After a revert, approving the active one clears `lostGates`. */
 export const differs = (slot: Slot, source: string | null): boolean =>
   source !== getSourceHash(slot.build) || slot.lostGates.length > 0;
 
@@ -43,7 +43,7 @@ export function dropStaleProposal(slot: Slot): Slot {
 export const gatesLostBy = (slot: Slot, build: BuildRef | undefined): string[] =>
   [...(slot.build?.gated ?? []), ...slot.lostGates].filter((tool) => !build?.gated.includes(tool));
 
-/** Whether this source, or with null the plugin's removal, is what waits for a person. */
+/** Whether this source is the one that waits for approval. Null asks the same of the plugin's removal. */
 export const isProposed = ({ proposed }: Slot, source: string | null): boolean =>
   proposed !== undefined && getSourceHash(proposed.build) === source;
 
@@ -60,7 +60,6 @@ export function describeChange(plugin: string, from: BuildRef | undefined, to: B
 
 export const listBriefly = (phrases: string[]): string => listSome(phrases, phrases.length > 6 ? 5 : 6);
 
-/** A step that changes some fields of one plugin's slot. */
 export const updateSlot = (state: State, plugin: string, changes: Partial<Slot>): Step => ({
   slots: new Map([[plugin, { ...getSlot(state, plugin), ...changes }]]),
 });
@@ -130,7 +129,7 @@ export function reject(state: State, { digest, reason }: { digest?: string; reas
   const entries = requireProposal(state, digest).changes.map(({ plugin, build }): [string, Slot] => {
     const slot = getSlot(state, plugin);
     const sourceHash = getSourceHash(build);
-    // A retry can propose the active source again. Rejecting that must not put a hold on the source that is running.
+    // `rho propose --retry` can propose the active source. Rejecting that must not hold the source that is running.
     const holds =
       build && sourceHash === getSourceHash(slot.build) && slot.lostGates.length === 0
         ? slot.holds
@@ -151,7 +150,7 @@ export type History = (generation: number) => ReadonlyMap<string, Placement>;
 
 function rollBackSlot(slot: Slot, target: Placement): Slot {
   const stack = listFallbacks(slot);
-  // Builds approved after the target are being undone, so they are held. Earlier ones remain available to a revert.
+  // Builds approved after the target are held, so they aren't proposed again. A revert can still use earlier ones.
   const undone = stack.filter(({ origin }) => origin > target.origin).map(({ build }) => build.sourceHash);
   const holds = (slot.build ? undone : [null]).reduce(
     (all, sourceHash) => withHold(all, { sourceHash, why: "rolled back" }),

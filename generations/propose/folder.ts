@@ -12,7 +12,6 @@ export type Folder = Map<string, Snapshot | Problem[]>;
 
 /** The folder that holds the plugins' sources, and rho.lock, which describes it. */
 export class PluginsFolder {
-  /** The project's root. */
   readonly root: string;
   readonly path: string;
   readonly lockfile: Lockfile;
@@ -72,7 +71,7 @@ export class PluginsFolder {
 export const newBackupFolder = (plugin: string): string =>
   join("_saved", `${plugin}-${new Date().toISOString().replace(/[:.]/g, "-")}`);
 
-/** Gives a value that changes when the plugin's source does. All unreadable plugins give the same value. */
+/** Returns the source's hash, for comparing two scans. It is `true` for any plugin that can't be read. */
 export const fingerprint = (found: Snapshot | Problem[] | undefined): unknown =>
   Array.isArray(found) || found?.sourceHash;
 

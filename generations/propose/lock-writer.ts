@@ -1,4 +1,4 @@
-// Keeps rho.lock in step with the plugins folder. The file never shows what is active, held or rejected on one machine.
+// Keeps rho.lock in step with the plugins folder. It is shared through git, so it ignores what is approved locally.
 
 import { existsSync } from "node:fs";
 import { join, relative, sep } from "node:path";
@@ -11,7 +11,7 @@ import type { Snapshot } from "../../sandbox/compile/snapshot.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { type Folder, fingerprint, isSameFolder } from "./folder.ts";
 
-/** How long to wait for git to release its index. A checkout that takes longer wakes the watcher again. */
+/** How long to wait for git to release its index. If a checkout takes longer, the watcher proposes again afterwards. */
 const GIT_WAIT_MS = 1000;
 const POLL_MS = 20;
 
@@ -24,7 +24,7 @@ export interface FolderScan {
   failed: ReadonlySet<string>;
 }
 
-/** Whether rho.lock asks for other packages than this build of the same source has. */
+/** Whether rho.lock lists this build's source, but pins other packages than the build has. */
 export const hasDifferentPins = (locked: LockEntry | undefined, build: Lockable | undefined): boolean =>
   build !== undefined &&
   locked?.sourceHash === build.sourceHash &&
@@ -51,7 +51,7 @@ export class LockWriter {
     const { folder, lock } = scan;
     const plugins = new Map<string, LockEntry>();
     for (const [plugin, found] of folder) {
-      // A plugin that doesn't build keeps the entry that it had, and so its pins.
+      // A plugin that doesn't build keeps its old entry, so that its pinned package versions aren't lost.
       const entry = Array.isArray(found) ? findEntry(lock, plugin, undefined) : await this.#describe(found, scan);
       if (entry) plugins.set(plugin, entry);
     }
@@ -81,7 +81,7 @@ export class LockWriter {
     return kept;
   }
 
-  /** Finds or makes the build of a held source, which no proposal has but which rho.lock must still list. */
+  /** Finds or builds a source that was rejected or reverted. It is not proposed, but rho.lock must still list it. */
   async #findHeldBuild(snapshot: Snapshot, locked: LockEntry | undefined): Promise<Lockable | undefined> {
     if (locked?.sourceHash === snapshot.sourceHash) return undefined;
     const stored = this.#deps.store.builds.findBySource(snapshot.sourceHash);

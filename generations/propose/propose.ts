@@ -74,7 +74,7 @@ interface ProposerOptions extends Dependencies<"store" | "manager" | "folder" | 
   requireSameProject(): void;
 }
 
-/** Turns the plugins folder into the proposal, and into rho.lock. */
+/** Builds what changed in the plugins folder, stores it as the proposal, and updates rho.lock. */
 export class Proposer {
   readonly #options: ProposerOptions;
   /** Caches what each plugin's latest source compiled to, until that build is stored in a proposal. */
@@ -140,7 +140,7 @@ export class Proposer {
     }
   }
 
-  /** This is the only approval that a tool can lead to, and only under a policy that a person has set. */
+  /** An agent's tools can cause an approval only here, and only under a policy that a person has set. */
   async #approveByPolicy(policy: Policy): Promise<ProposeResult["activated"]> {
     if (policy === "ask") return undefined;
     const { store, manager } = this.#options;
@@ -162,7 +162,7 @@ export class Proposer {
     return { proposal: waiting ? { generation: waiting.generation, digest: waiting.digest } : null, problems, held };
   }
 
-  /** Returns `undefined` for an unreadable rho.lock, which is left alone: it may hold pins, or be a newer rho's. */
+  /** Returns `undefined` for an unreadable rho.lock, so that its pinned versions or newer format aren't overwritten. */
   #readLockfile(frozen: boolean | undefined): LockSides | undefined {
     try {
       const sides = this.#options.folder.lockfile.read();
@@ -246,7 +246,7 @@ export class Proposer {
     return result;
   }
 
-  /** Replays the changes, and stores builds, reports and proposal at once. Returns the newly proposed plugins. */
+  /** Replays past calls, then stores the builds, reports and proposal together. Returns the newly proposed plugins. */
   async #store({ changes, isRepinned }: Plan, present: Set<string>, options: ProposeOptions): Promise<string[]> {
     const { store, manager, sandbox, events } = this.#options;
     await store.journal.flush();
@@ -284,7 +284,7 @@ export class Proposer {
   }
 }
 
-/** Finds the line of the plugin's source that has the conflicting name. */
+/** Gives a conflict a file and a line, by searching the plugin's source for its `word`. */
 function locateConflict({ word, ...problem }: Conflict, build: Build | undefined): Problem {
   if (!build) return problem;
   const entry = findEntryFile({ name: problem.plugin, sources: build.sources });

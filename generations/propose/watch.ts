@@ -7,7 +7,7 @@ import type { Dependencies } from "../dependencies.ts";
 import { reportFailure } from "../events.ts";
 import { isSameFolder, type PluginsFolder } from "./folder.ts";
 
-/** The folder must be quiet for this long, so that the steps of one save or one checkout count as one. */
+/** A scan starts this long after the last file event, so that one save or one checkout causes one scan. */
 const QUIET_MS = 40;
 /** The polling interval for when events are unreliable, as when the system's limit on watches is reached. */
 const POLL_MS = 1000;

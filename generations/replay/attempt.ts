@@ -43,9 +43,9 @@ export async function attempt(
   const tool = job.type === "tool" ? build.declaration.tools.find(({ name }) => name === job.name) : undefined;
   if (job.type === "tool" && !tool)
     return { deeds: recorder.recording.deeds, obstacle: { in: "output", text: `the tool ${job.name} is gone` } };
-  // A record that names no region was made in a worker with an empty environment.
+  // Older records have no locale or time zone. Their calls ran with the defaults of an empty environment.
   const region = record.world.region ?? findRegion({});
-  // A crash's replay doesn't queue for a worker, since every running call may be waiting for the one that crashed.
+  // `nested` skips the queue for a worker. A crash's replay needs that: every busy worker may be waiting on the crash.
   const options = { approved: false, nested: !warm, warm, environment: { ...record.world, region }, signal };
   const outcome = await (tool
     ? sandbox.runTool(build, tool.name, record.input, effects, options)

@@ -1,4 +1,4 @@
-// Finds out whose fault a crash is, by replaying the call with another build or other storage. Nothing has a real effect.
+// Replays a crashed call with the earlier build or with earlier storage, to learn whether a revert would help.
 
 import { isObject, type Json } from "../../base/json.ts";
 import { emptyRecording } from "../../sandbox/effects/recording.ts";
@@ -52,7 +52,7 @@ function findMatchingJobs(other: StoredBuild, build: StoredBuild, { job, input }
   return subscriptions.flatMap(({ type }, index) => (type === eventType ? [{ ...job, index }] : []));
 }
 
-/** For a restored build whose storage changed while it was away: the generations that replaced and restored it. */
+/** If the build was replaced and later restored, and its storage changed in between, returns those two generations. */
 function findAbsence(store: Store, build: StoredBuild): { left: number; returned: number } | undefined {
   const plugin = build.declaration.name;
   const newestFirst = store.history.changesTo(plugin).slice(0, COPIES_KEPT + 1);

@@ -12,7 +12,7 @@ export interface CallRecord extends RecordedCall {
   sourceHash: string;
   /** The input as the caller gave it, before defaults were applied. */
   input: Json;
-  /** The call's clock, region and random seed. */
+  /** The call's start time, locale, time zone and random seed. */
   world: Environment;
   result: Result;
   crashed: boolean;

@@ -20,13 +20,13 @@ interface Selection {
   records: StoredRecord[];
   /** The ids of the recorded crashes that the active build no longer has. */
   fixed: Set<number>;
-  /** The ids of calls by builds that were rolled back or reverted. The active build's result for them is unknown. */
+  /** The ids of calls by builds that were rolled back or reverted. The active build replays them, as a baseline. */
   undone: Set<number>;
 }
 
 /**
- * Chooses the records to replay: calls that the active source made or was shown to repeat, the crashes of any source,
- * and other inputs that were used while another build was active.
+ * Chooses the records to replay: calls that the active source made or reproduced in its own replay, crashes of any
+ * source, and calls with new inputs that a build made before it was rolled back or reverted.
  */
 function selectRecords(
   { records, history }: Store,
@@ -80,7 +80,7 @@ const OUT_OF_TIME: Attempt = {
   },
 };
 
-/** A replay uses a new id, so that dropping its isolate leaves the same build's live isolates warm. */
+/** Isolates are cached by build id. With a new id, dropping the replay's isolate leaves those of real calls warm. */
 const withOwnId = (build: StoredBuild): StoredBuild => ({ ...build, id: randomUUID() });
 
 /** Runs a plugin's recorded calls against another build, with no real effect. The report is not redacted yet. */

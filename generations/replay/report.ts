@@ -27,7 +27,7 @@ export interface StoredReplay {
   covered: string;
   /** The id of the build that was active, which the report compares with. */
   against: string | null;
-  /** The records that this source gives the same result for, or no longer crashes on. */
+  /** The ids of the records that this source reproduced, or no longer crashes on. Its successor replays them too. */
   vouched: number[];
 }
 

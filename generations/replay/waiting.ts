@@ -24,7 +24,7 @@ export async function withCurrentReplays<T>(
         await store
           .write(() => store.records.putReplay(plugin, build.sourceHash, fresh))
           .catch((error) => store.onFailure(`keeping the replay of ${plugin}`, error));
-        // The store redacts what it keeps, but this copy goes straight to the review.
+        // `putReplay` redacts only the stored copy. This one goes straight to the review, so it is redacted here.
         replayed = { ...fresh, report: store.head.redactor.json(fresh.report) };
       }
       if (replayed) reports.set(plugin, replayed.report);

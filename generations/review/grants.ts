@@ -5,7 +5,7 @@ import type { Permission, Trait } from "../../sandbox/effects/permission.ts";
 import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
 import { hasTrait, PERMISSION_KEYS, PERMISSIONS, type Permissions } from "../../sandbox/permissions.ts";
 
-/** The value of a grant that comes from a built-in tool. No plugin can declare it as a glob, a host or a program. */
+/** Marks a grant without limits, which comes from calling a built-in tool. No plugin can declare this value itself. */
 const EVERYWHERE = "/*";
 
 /** One thing that a plugin may do. Gates, subscriptions and raised limits count as grants too. */
@@ -33,7 +33,7 @@ export function listGrants(plugin: Granted | undefined, others: Declarations = n
   const grants = listEffectGrants(plugin);
   const reached = new Set(plugin.permissions.tools);
   for (const through of reached) {
-    // A built-in tool counts even while a plugin has its name, since it takes over, unreviewed, if that plugin goes.
+    // If a plugin has a built-in tool's name, both count: removing that plugin exposes the built-in without a review.
     for (const kind of BUILT_IN_TOOLS.get(through)?.powers ?? []) grants.push({ kind, value: EVERYWHERE, through });
     const provider = others.values().find(({ tools }) => tools.some(({ name }) => name === through));
     for (const grant of provider ? listEffectGrants(provider) : []) {
@@ -78,7 +78,7 @@ const OTHER_GRANTS = {
 const WORDINGS: Record<Grant["kind"], Wording> = { ...PERMISSIONS, ...OTHER_GRANTS };
 
 function covers(held: Grant, wanted: Grant): boolean {
-  // A tool lets its caller do only what that tool does, which is less than having the permission.
+  // A grant held only through a tool doesn't cover the same grant held directly, or through another tool.
   if (held.kind !== wanted.kind || (held.through !== undefined && held.through !== wanted.through)) return false;
   if (held.value === EVERYWHERE || wanted.value === EVERYWHERE) return held.value === wanted.value;
   return WORDINGS[held.kind].covers(held, wanted);
@@ -105,7 +105,7 @@ export function describeGrant(grant: Grant): string {
   return grant.through ? `${words}, through ${grant.through}` : words;
 }
 
-/** Why this grant deserves a second look, if it does. */
+/** The warning that the review shows beside this grant, if it is risky. */
 export function describeRisk(grant: Grant): string | undefined {
   const { findRisk, unbounded } = WORDINGS[grant.kind];
   return grant.value === EVERYWHERE ? unbounded?.risk : findRisk?.(grant);

@@ -22,7 +22,7 @@ export interface Change {
   permissionsAdded: string[];
   permissionsRemoved: string[];
   permissionsKept: string[];
-  /** Maps an entry of `permissionsAdded` to the reason why it deserves a second look. */
+  /** Maps each risky entry of `permissionsAdded` to its warning. */
   risks: Record<string, string>;
   /** Warnings about what the new build's permissions allow in combination. */
   riskyPairs: string[];

@@ -15,7 +15,7 @@ export interface ToolChange {
   parameters?: object;
   /** For a changed schema, a unified diff of it. */
   schemaDiff?: string;
-  /** Whether the tool is a screen. It is set only for a new screen, or if that has changed. */
+  /** Whether the tool has its own page. It is set only for a new tool that has one, or if that has changed. */
   screen?: boolean;
   /** Ways in which a call that worked could now be refused or ignored. */
   breaking: string[];
@@ -31,7 +31,7 @@ const toArray = (value: unknown): unknown[] => (Array.isArray(value) ? value : v
 const getFields = (schema: Schema): Map<string, unknown> =>
   new Map(Object.entries(isObject(schema.properties) ? schema.properties : {}));
 
-/** The alternatives that a schema allows, each with one type or one value at most. */
+/** Splits `anyOf`, `oneOf`, `enum` and a list of types into schemas that each have at most one type or value. */
 function listAlternatives(schema: Schema): Schema[] {
   const { anyOf, oneOf, enum: values, type, ...rest } = schema;
   if (Array.isArray(anyOf ?? oneOf))
@@ -83,7 +83,7 @@ function* findNarrowings(before: Schema, after: Schema, path: string): Generator
   if (after.items !== undefined) yield* breakingChanges(before.items ?? {}, after.items, `${path}[]`);
 }
 
-/** Checks the common JSON Schema keywords. Changes to other keywords still show in the schema's diff. */
+/** Yields each way in which `after` refuses input that `before` accepted. It covers only the common keywords. */
 export function* breakingChanges(before: unknown, after: unknown, path = ""): Generator<string> {
   if (!isObject(before) || !isObject(after) || isDeepStrictEqual(before, after)) return;
   const choices = listAlternatives(after);

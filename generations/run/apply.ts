@@ -18,13 +18,13 @@ import { grownStamp, type UndoLog } from "./undo-log.ts";
 const { O_WRONLY, O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
 const SMALL_BYTES = 64 * KB;
 
-/** The error codes which mean that the disk is no longer as the call saw it. */
+/** These error codes mean that something else has changed the path since the call looked at it. */
 const SIGNS_OF_CHANGE = new Set(["ENOENT", "EEXIST", "ENOTEMPTY", "ENOTDIR", "EISDIR", "ELOOP", "ESTALE"]);
 
 export interface ApplyOptions {
   root: string;
   log: UndoLog;
-  /** True if nothing runs between these writes and the commit. A backup may then be a hard link to a project file. */
+  /** True if the commit comes next. No program of the call can then edit a file, so a backup may be a hard link. */
   isLast: boolean;
   signal?: AbortSignal;
   /** Throws the error for a path that something else has changed. */
@@ -58,7 +58,7 @@ async function writeChunks(path: string, flags: number, chunks: Chunk[], mode?: 
   });
 }
 
-/** Appends in place, since a program that logs to the file or follows it has it open. */
+/** Appends in place, since replacing the file would cut off a program that has it open, such as `tail -f`. */
 async function append(log: UndoLog, real: string, { chunks }: OverlayFile): Promise<void> {
   const found = readStats(real);
   if (!found?.isFile()) throw errnoError("ESTALE");

@@ -1,11 +1,11 @@
-// Runs a build again after each conflict with another call, until its writes commit or it fails. No lasting effect is
-// repeated.
+// A "run" here is one attempt at a call. After a conflict with another call, this file starts a new run, until the
+// writes commit or the call fails. A POST or a program is never repeated.
 import { cancelled } from "../../base/abort.ts";
 import { toFailure } from "../../base/errors.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { LiveEffects, RetryState } from "./live.ts";
 
-/** Each new run first takes the locks that the earlier ones lacked, so nearly always the second is the last. */
+/** Each new run first takes the locks that the earlier ones lacked, so two runs are nearly always enough. */
 const MAX_RUNS = 25;
 
 /** These failures aren't retried: they don't come from a conflict, or a retry would take too long. */

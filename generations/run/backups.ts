@@ -1,4 +1,4 @@
-// Backs up what is at a path, and puts it back. Every path here is pinned against links, or lies in rho's state folder.
+// Backs up what is at a path, and puts it back. Project paths go through `pinEntry`, so no swapped-in link is followed.
 
 import * as fs from "node:fs";
 import { open } from "node:fs/promises";
@@ -45,7 +45,7 @@ export async function backUp(real: string, kept: string, mayShare: boolean): Pro
   return { kind: "file", kept, size: Number(stats.size), mtimeMs: Number(stats.mtimeNs) / 1e6 };
 }
 
-/** Makes a backup from an earlier version that only a checkpoint still has. */
+/** Makes a backup from a checkpoint, for a path that a program changed before rho could back it up. */
 export async function keepEarlier(earlier: EarlierEntry, kept: string): Promise<Backup> {
   if (earlier.kind !== "file") return earlier;
   await earlier.writeTo(kept);

@@ -35,7 +35,7 @@ export class Exchanges {
     return !this.#isIncomplete && this.#kept.every(({ request, response }) => response || isSafe(request));
   }
 
-  /** Whether this run has yet to repeat an unsafe request. Until it has, it may have no other lasting effect. */
+  /** Whether this run has yet to make a POST (or other unsafe request) that an earlier run sent. */
   get isBehind(): boolean {
     return this.#unrepeated.some(({ request }) => !isSafe(request));
   }
@@ -49,7 +49,7 @@ export class Exchanges {
     this.#drawn = 0;
   }
 
-  /** Gives up on repeating this call, as when it runs a program. */
+  /** Drops the kept responses, so that the call can't restart after a POST. Running a program causes this. */
   stopKeeping(): void {
     [this.#kept, this.#draws, this.#isIncomplete] = [[], [], true];
   }
@@ -67,7 +67,7 @@ export class Exchanges {
     return bytes;
   }
 
-  /** Returns an earlier run's response to the same request. `cannot` throws if this run reads more of its body. */
+  /** Returns an earlier run's response to this request. Reading more of its body than that run did calls `cannot`. */
   repeat(request: HttpRequest, cannot: () => never): HttpResponse | undefined {
     const index = this.#unrepeated.findIndex((one) => isDeepStrictEqual(one.request, request));
     const [exchange] = index < 0 ? [] : this.#unrepeated.splice(index, 1);

@@ -39,7 +39,7 @@ const hashFile = (real: string): string | undefined =>
     return fs.fstatSync(file.fd).size <= HASHED_BYTES ? hash("sha1", fs.readFileSync(file.fd)) : undefined;
   });
 
-/** Returns a test of whether the path has changed from what it is now. */
+/** Notes the path's current version, and returns a function that says whether it has changed since. */
 export function watchForChange(real: string): () => boolean {
   const stats = readStats(real);
   const stamp = toStamp(stats);

@@ -1,4 +1,4 @@
-// Tracks what one run has read and which locks it holds, to detect conflicts with other calls.
+// Tracks what one run (one attempt at a call) has read and which locks it holds, to detect conflicts with other calls.
 //
 // A run that has touched only files and storage can be undone and started again, so it reads without waiting, and its
 // reads are checked when it commits. Before a request, a program or a tool call, it locks all that it has read.
@@ -15,12 +15,14 @@ const LOCK_WAIT_MS = {
   toRead: 2000,
 } as const;
 
-/** A file, a key, or a list of them, as a run first saw it. */
+/** What a run first saw of a file, a storage key, a folder's listing or a list of keys. */
 export interface ReadRecord {
   hasChanged(): boolean;
-  /** The run overwrites the item unread. It isn't retried, as that would overwrite the other change too. */
+  /**
+   * The run overwrites the item without reading it. If it changes, there is no retry, which would erase that change.
+   */
   isBlind?: boolean;
-  /** The item is a list of names. Its lock only blocks other runs that also list it. */
+  /** The item is a listing of files or keys. Its lock blocks only other runs that make the same listing. */
   isList?: boolean;
 }
 
@@ -35,11 +37,10 @@ export interface Conflict {
   error: RhoError;
   /** Whether a new run, which takes its locks first, could succeed. */
   isWorthRetrying: boolean;
-  /** What changed under the run, if that is the reason. */
+  /** The lock name of the file or key that something else changed, if that is the reason. */
   changed?: string;
 }
 
-/** What is known about a run before it starts. */
 export interface RunTraits {
   timeoutMs?: number;
   /** The run commits on its own, even if it has a caller. */
@@ -68,7 +69,7 @@ export class Footprint {
   readonly #readings = new Map<string, ReadRecord>();
   /** The names that were read, and have not yet been confirmed unchanged while holding their lock. */
   readonly #unsettled = new Set<string>();
-  /** What nested calls read. Each name is dropped once confirmed, or this run's writes would look like a conflict. */
+  /** What nested calls read. A name is dropped once it is locked and unchanged, so that this run may then write it. */
   readonly #inherited = new Set<string>();
   readonly #held = new Set<string>();
   #inOrder: ReturnType<typeof pLimit> | undefined;
@@ -106,7 +107,7 @@ export class Footprint {
     else this.#unsettled.add(name);
   }
 
-  /** Takes over something that a nested call has read, since this run may go on to write it. */
+  /** Counts a nested call's read as this run's own, since this run may go on to write the same item. */
   inherit(name: string, reading: ReadRecord): void {
     if (this.has(name) || this.#holds(name)) return;
     this.note(name, reading);
@@ -147,8 +148,7 @@ export class Footprint {
 
   failAsStale(name: string): never {
     const isBlind = this.#readings.get(name)?.isBlind === true;
-    // A request was sent based on a file that a person has since changed. Only they can say what should follow, so
-    // there is no retry.
+    // The run held the lock, so a person changed this file, after a POST that relied on it. A retry can't fix that.
     const isOvertaken = !this.isRepeatable && isPathLock(name) && !this.#unsettled.has(name);
     const problem = `Something else changed ${describeLock(name)} while the call was using it.`;
     this.#fail(name, "stale", problem, !isBlind && !isOvertaken);
@@ -164,14 +164,13 @@ export class Footprint {
     }
   }
 
-  /** Waits for the locks to write these. */
   async takeToWrite(names: Iterable<string>, waiting: WaitOptions): Promise<void> {
     const required = [...names];
     for (const name of required) this.wanted.add(name);
     await this.#take(required, [], waiting, "write");
   }
 
-  /** Also takes the free locks on what the run has read, so that two commits can't overlook each other. */
+  /** Locks what was written, and what was read if that lock is free, so that no other commit changes it meanwhile. */
   async takeToCommit(written: string[], waiting: WaitOptions): Promise<void> {
     const required = [...written, ...[...this.#unsettled].filter((name) => this.#readings.get(name)?.isList)];
     for (const name of required) this.wanted.add(name);
@@ -218,8 +217,8 @@ export class Footprint {
   }
 
   /**
-   * Two runs that each hold a file would deadlock if both then started a program in its folder. A run that can't
-   * restart can't give way, so it takes the folder's lock together with the file's.
+   * Two runs that each lock a file would deadlock if both then started a program, which locks the whole folder. A run
+   * that can't restart can't back out of that, so it takes the folder's lock together with the file's.
    */
   async #listAddedProgramLocks(names: string[]): Promise<string[]> {
     return (names.some(isPathLock) && (await this.#traits.listProgramLocks?.())) || [];

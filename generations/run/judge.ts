@@ -21,7 +21,7 @@ export interface FinishedRun {
   /** The part of the plugin that ran: a tool's name, "gate", "subscriber" or "its schema". */
   in: string;
   input: Json;
-  /** How a success counts towards the build's health, or `undefined` if it doesn't count. */
+  /** What a success counts as. It is `undefined` where success shouldn't affect the build's health. */
   success: Verdict | undefined;
   /** The job that ran, so that a crash can be replayed. */
   job?: Job;
@@ -96,7 +96,7 @@ function reportConsequences(
   return [...(kept ? [kept] : []), ...(paused ? [`It is now paused. ${paused}`] : [])];
 }
 
-/** Counts a run towards its build's health. In the result, a crash gains its location and its consequences. */
+/** Counts a run towards its build's health. A crash's message gains its source line, and any revert or pause. */
 export async function judgeRun(
   context: JudgeContext,
   build: StoredBuild,
@@ -112,7 +112,7 @@ export async function judgeRun(
   if (outcome.ok || outcome.blame === "none") {
     const isToolError = !outcome.ok && outcome.error.code === "tool_error" && run.success !== undefined;
     const verdict = outcome.ok ? run.success : isToolError ? "toolError" : undefined;
-    // The rules are tried on the cached state first, so that a proven build's success costs no write.
+    // The cached state is tried first. A proven build's success changes nothing, and so needs no transaction.
     if (verdict && decide(store.lastHead, verdict))
       await manager.commit((head) => decide(head, verdict), { durable: false }).catch(failed);
     return outcome;
@@ -122,7 +122,7 @@ export async function judgeRun(
   const { time: _, ...event } = crash;
   const verdict = outcome.blame;
   events.emit("plugin.crashed", event);
-  await store.journal.flush(); // Whoever fixes this will want its logs and its record.
+  await store.journal.flush(); // Stores the call's logs and record now, for whoever debugs the crash.
   const evidence = await replayCrash(context, build, run);
   const committed = await manager
     .commit((head) => {

@@ -21,7 +21,7 @@ import type { UndoLog } from "./undo-log.ts";
 const listNames = (folder: string): Set<string> =>
   new Set(orUndefined(() => Array.from(DISK.entries(folder), ({ name }) => name)));
 
-/** The part of a transaction that its files use. */
+/** What this file needs from `Transaction`. */
 interface FilesOwner {
   context: { store: { folder: string } };
   footprint: Footprint;
@@ -39,11 +39,11 @@ export class LiveFiles {
   readonly #overlay: Overlay;
   readonly #files: FileOperations;
   readonly #inOrder = pLimit(1);
-  /** The files that the run has only appended to. They need their lock only at the commit, whatever they hold then. */
+  /** Files that the run has only appended to. An append can't conflict, so they are locked only at the commit. */
   readonly #appended = new Set<string>();
   /**
-   * The files that a run overwrote unread, after doing something lasting. Taking their locks one by one could deadlock,
-   * so each maps to a test of whether it changed while no call had its lock, which means that a person saved it.
+   * Files that the run overwrote without reading, after a POST or a program. Locking them one by one could deadlock, so
+   * they are locked at the commit. Each function says whether the file changed while unlocked, as by a person's save.
    */
   readonly #replaced = new Map<string, () => boolean>();
   /** Each tracked path, and whether the run has read its content. */
@@ -122,7 +122,7 @@ export class LiveFiles {
 
   async #read(real: string, isContent: boolean, waiting: WaitOptions): Promise<void> {
     const { footprint } = this.#transaction;
-    // A run that only checked whether a file exists may since have asked a server to create it.
+    // After a POST, a file that the run has only seen with `stat` is read afresh, since the server may have written it.
     const mayBeNewer = this.#hasRunHelper || (!footprint.isRepeatable && this.#noted.get(real) === false);
     const isAgain = isContent && mayBeNewer && !this.#overlay.covers(real);
     if (!this.#noted.has(real) || isAgain) {
@@ -132,7 +132,7 @@ export class LiveFiles {
     if (isContent && !this.#overlay.covers(real)) this.#noted.set(real, true);
   }
 
-  /** Takes the lock at once, so that any later change is known to be a person's or another program's. */
+  /** Prepares to overwrite a path. It usually locks it now, so that a later change can't be another call's. */
   async #replace(real: string, waiting: WaitOptions, canWaitForCommit = false): Promise<void> {
     if (this.#noted.has(real)) return;
     const { footprint } = this.#transaction;
@@ -235,7 +235,7 @@ export class LiveFiles {
     }
   }
 
-  /** Waits for the effect that is under way. */
+  /** Waits for the file operation that is running, and then frees the uncommitted writes. */
   close(): Promise<void> {
     return this.#inOrder(() => this.#spill[Symbol.dispose]());
   }

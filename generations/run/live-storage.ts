@@ -6,7 +6,7 @@ import { lockName } from "../store/call-lock-names.ts";
 import type { Store } from "../store/store.ts";
 import type { Footprint, WaitOptions } from "./footprint.ts";
 
-/** The scope of the locks on a plugin's keys. */
+/** The first part of the lock name of each of a plugin's storage keys. */
 export const storageScope = (plugin: string): string => `${plugin}'s storage key`;
 
 const keyName = (plugin: string, key: string): string => lockName(storageScope(plugin), JSON.stringify(key));
@@ -107,7 +107,7 @@ export class LiveStorage {
     return [...this.#drafts].flatMap(([plugin, { writes }]) => [...writes.keys()].map((key) => keyName(plugin, key)));
   }
 
-  /** Writes into the caller's drafts, or else, inside a transaction, into the database. */
+  /** A nested call hands its writes to its caller. Any other writes to the database, so call this in a transaction. */
   commit(): void {
     for (const [plugin, { writes }] of this.#drafts) {
       if (this.#caller) this.#caller.draft(plugin).writeAll(writes);

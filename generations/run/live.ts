@@ -53,11 +53,11 @@ export interface RunInfo {
 export interface RetryState {
   exchanges?: Exchanges;
   notes?: Notes;
-  /** Why a run that sent an unsafe request couldn't commit. The call fails with this if a new run diverges. */
+  /** The conflict that stopped a run after a POST. The call fails with it if the next run sends different requests. */
   setback?: RhoError;
 }
 
-/** The real effects of one run of an approved build. It ties each kind's live handler to the run's transaction. */
+/** Performs the effects of one run (one attempt at a call) of an approved build, inside that run's `Transaction`. */
 export class LiveEffects implements Effects, LiveRun {
   readonly plugin: Declaration;
   readonly transaction: Transaction;
@@ -84,7 +84,7 @@ export class LiveEffects implements Effects, LiveRun {
     this.isTool = info.isTool;
     const { call, subject, isTool, callers, by = plugin.name } = info;
     const caller = callers[0]?.transaction;
-    // A gate or a subscriber commits on its own, whatever becomes of the call, unless that call uses the same storage.
+    // A gate or a subscriber commits even if the call then fails, unless a caller uses this plugin or its storage.
     const standsAlone =
       !isTool && !callers.some((one) => one.plugin.name === plugin.name) && !caller?.storage.uses(plugin.name);
     const { timeoutMs } = plugin.limits;
@@ -135,7 +135,7 @@ export class LiveEffects implements Effects, LiveRun {
     throw error;
   }
 
-  /** Call this before the run has a lasting effect, or ends. It throws if an unsafe request has not been repeated. */
+  /** Call this before any irreversible effect, and at the end. It throws if this run skipped an earlier run's POST. */
   requireCaughtUp(): void {
     if (this.#retry.exchanges?.isBehind) this.#failAsDiverged();
   }
@@ -269,7 +269,7 @@ export class LiveEffects implements Effects, LiveRun {
     const { transaction } = this;
     const { callTool, active } = this.#context;
     const ask: Call["ask"] = (question, asking) => wait(() => call.ask(question, asking));
-    // A plugin's tool reports its own lasting effects. Any other tool, except the file tools, is assumed to have some.
+    // A plugin's tool tells its callers if it acts irreversibly. Of other tools, only file tools can be undone.
     const plugins = active().declarations.values();
     const canBeUndone = isFileTool(name) || plugins.some(({ tools }) => tools.some((tool) => tool.name === name));
     transaction.offTheClock = wait;
@@ -285,7 +285,7 @@ export class LiveEffects implements Effects, LiveRun {
   }
 
   note(note: Note): void {
-    if (this.transaction.footprint.conflict) return; // After a conflict, the plugin would only log errors that rho caused.
+    if (this.transaction.footprint.conflict) return; // After a conflict, every effect fails, so logs are noise.
     const { store } = this.#context;
     const { name, version } = this.plugin;
     const { text } = note;

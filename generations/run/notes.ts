@@ -1,6 +1,6 @@
 // Emits a call's log and progress lines, so that a call which is run again doesn't repeat them.
 
-/** A log line is held back this long in case its run is restarted. After that, a person may be waiting to read it. */
+/** A log line is held this long, so that a restart can drop it. Any longer would delay `rho logs` for a slow call. */
 const HOLD_MS = 3000;
 
 interface Line {

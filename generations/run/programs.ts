@@ -20,7 +20,7 @@ export function changedByPrograms(
   return [...kept.changedSince(start)].filter(([real]) => isWritable(real));
 }
 
-/** The part of a transaction that its programs use. */
+/** What this file needs from `Transaction`. */
 interface ProgramsOwner {
   context: { bounds: Bounds };
   files: { forgetChanged(mayHaveChanged: (real: string) => boolean): void } | undefined;

@@ -8,8 +8,8 @@ export async function recoverCall(context: UndoContext, folder: string, isCommit
   const log = UndoLog.read(folder, context.bounds.root);
   using _open = { [Symbol.dispose]: () => log.close() };
   const paths = [...log.paths, ...log.runningPrograms.flatMap(({ folders }) => folders)];
-  // A committed call needs this too, to complete its own checkpoint. It must come before the log is discarded: a backup
-  // can be a hard link to a project file, and removing it would make that file look changed since the kill.
+  // This also completes the checkpoint of a call that did commit. It must come before the log is discarded: a backup
+  // can be a hard link to a project file, and removing it changes that file's `ctime`, which looks like an edit.
   await using kept = await context.checkpoint({ by: "the recovery of a killed call", paths, continues: log.start });
   if (!isCommitted) {
     for (const group of log.runningPrograms) {

@@ -1,11 +1,11 @@
-// Undoes or completes the calls that a killed rho left half done. Each has a folder in `pending/`, named SLOT-UUID.
+// Undoes or completes the calls that a killed rho left half done. Each has a folder in `pending/`, named SLOT-UUID,
+// where SLOT is the number that `CallLocks` gave its process.
 import { randomUUID } from "node:crypto";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Dependencies, UndoContext } from "../dependencies.ts";
 import { reportFailure } from "../events.ts";
 
-/** The ids of the undo logs in a state folder. */
 export const listUndoLogs = (state: string): string[] =>
   existsSync(join(state, "pending")) ? readdirSync(join(state, "pending")) : [];
 

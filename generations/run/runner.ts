@@ -23,7 +23,7 @@ import { type LiveContext, LiveEffects, type RetryState, type RunInfo } from "./
 
 type GatedCall = { tool: string; input: Json };
 
-/** How much of a call's recording is kept in memory while a crash could revert the build. */
+/** The larger limit on a call's recording during probation, when a crash is replayed to decide on a revert. */
 const EVIDENCE_BYTES = 16 * MB;
 
 interface RunnerOptions extends JudgeContext {
@@ -136,7 +136,6 @@ export class Runner {
     throw toError(warning ? { ...error, message: `${error.message}\n${warning}` } : error);
   }
 
-  /** Runs a gate or a subscriber, and judges the outcome. */
   async #runHandler(
     build: StoredBuild,
     job: Job,
@@ -156,8 +155,8 @@ export class Runner {
     // A gate that looks for leaked keys must see those from the project's files, so only stored secrets are redacted.
     const input = new Redactor(this.#options.store.lastHead.secrets).json(action);
     const subject = { call: call.id, ...action, time: Date.now() };
-    // A gate's success counts towards probation only if the plugin has no tools. Otherwise it just ends a row of
-    // crashes, and on the plugin's own tool not even that, since the tool may be about to crash again.
+    // A gate's success counts towards probation only if the plugin has no tools. Otherwise, like a ToolError, it only
+    // resets the count of consecutive crashes. On the plugin's own tool it doesn't, or that tool could never be paused.
     const success =
       tools.length === 0 ? "success" : tools.some((tool) => tool.name === action.tool) ? undefined : "toolError";
     const about = { call, subject, signal: call.signal };
@@ -183,7 +182,7 @@ export class Runner {
     const success = tools.length + gates.length === 0 ? "success" : undefined;
     const result = await this.#runHandler(build, { type: "event", index }, event, success, { subject, signal });
     if (result.ok) return;
-    const text = `A subscriber failed: ${result.error.message}`; // A subscriber has no caller, so the failure is logged.
+    const text = `A subscriber failed: ${result.error.message}`; // No caller would see it, so it is logged.
     this.#options.store.journal.log(name, { time: Date.now(), version, level: "error", text });
   }
 }

@@ -8,7 +8,7 @@ import type { Chunk } from "../../sandbox/effects/files/overlay.ts";
 
 const IN_MEMORY_BYTES = 4 * MB;
 
-/** Holds what a call has written until its commit: the first few megabytes in memory, and the rest in a file with no name. */
+/** Holds a call's writes until its commit: the first 4 MB in memory, and the rest in an unlinked temporary file. */
 export class Spill implements Disposable {
   readonly #folder: string;
   #memoryBytes = 0;
@@ -18,7 +18,7 @@ export class Spill implements Disposable {
     this.#folder = folder;
   }
 
-  /** Calls must not overlap. */
+  /** Await each `hold` before the next. */
   async hold(bytes: Buffer): Promise<Chunk> {
     const { length } = bytes;
     if (this.#memoryBytes + length <= IN_MEMORY_BYTES) {

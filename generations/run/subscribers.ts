@@ -25,7 +25,7 @@ interface Queue {
   dropped: number;
 }
 
-/** Only the fields that the contract names cross into a plugin. */
+/** Gives a plugin only the fields that sandbox/contract.d.ts declares for the event. */
 function toPluginEvent(event: Event<PluginEvent>): Json {
   if (event.type === "tool.start") return { tool: event.tool, input: event.input };
   if (event.type === "tool.end") return { tool: event.tool, ok: event.ok, durationMs: event.durationMs };
@@ -74,7 +74,7 @@ export class Subscribers {
   async #work(plugin: string, queue: Queue): Promise<void> {
     const { signal } = this.#gaveUp;
     try {
-      await new Promise(setImmediate); // The call that raised the event goes first.
+      await new Promise(setImmediate); // Lets the call that emitted the event continue first.
       for (let next = queue.waiting.shift(); next; next = queue.waiting.shift()) {
         queue.bytes -= next.bytes;
         const active = this.#deps.manager.active();

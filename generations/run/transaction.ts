@@ -1,5 +1,5 @@
-// Makes one run all or nothing. Its files go to disk under an undo log, then its storage is committed, and that commit
-// is the moment at which both count. A nested call's writes become its caller's, to be kept or undone with those.
+// Makes one attempt at a call (a "run") all or nothing. Its files go to disk under an undo log, and become final when
+// its storage is committed. A nested call's writes become its caller's, to be kept or undone with those.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { toError, toFailure } from "../../base/errors.ts";
@@ -41,7 +41,7 @@ export class Transaction {
   files: LiveFiles | undefined;
   /** Stops this run's clock, for as long as a nested call waits for a lock. */
   offTheClock: OffTheClock | undefined;
-  /** Names the files that were put back although a person may have saved them. */
+  /** After an undo, a message that names the files which were put back although a person may have saved them. */
   warning: string | undefined;
   readonly #options: TransactionOptions;
   /** The calling run that takes over this run's writes, unless this one commits on its own. */
@@ -69,7 +69,7 @@ export class Transaction {
     running.set(call, this);
   }
 
-  /** Says how to wait for a lock. The wait doesn't count against the time limit of this run or of its callers. */
+  /** Returns the options for a lock's wait, which doesn't count against the time limit of this run or its callers. */
   waiting(signal: AbortSignal | undefined, own?: OffTheClock): WaitOptions {
     const { caller } = this.#options;
     const outer = caller?.waiting(signal, caller.offTheClock).offTheClock;
@@ -109,7 +109,7 @@ export class Transaction {
     this.footprint.inherit(name, { hasChanged: watchForChange(real) });
   }
 
-  /** Hold the result while a program runs. What changes in these folders meanwhile is undone with the run. */
+  /** Call this before a program starts, and dispose the result when it ends. Undo then covers these folders. */
   async aroundProgram(folders: string[]): Promise<AsyncDisposable> {
     const { Programs } = await import("./programs.ts");
     this.#programs ??= new Programs(this);
@@ -208,7 +208,7 @@ export class Transaction {
     }
   }
 
-  /** Undoes whatever was not committed, and ends its locks. It never rejects. */
+  /** Undoes whatever was not committed, and releases its locks. It never rejects. */
   async close(): Promise<void> {
     if (this.#underWay.size > 0) await this.#waitUntilStopped();
     if (this.files) await this.files.close();

@@ -15,7 +15,7 @@ const LOG_FILE = "log";
 
 interface Change {
   before: Backup;
-  /** The stamps that the call's own work gives the path. Any other means that someone else has changed it. */
+  /** The stamps (see file-versions.ts) that this call's writes give the path. Any other is someone else's change. */
   stamps: string[];
   /** The path last changed while one of the call's programs ran, so a person may have made the change. */
   isFromProgram?: boolean;
@@ -26,7 +26,7 @@ export interface RunningPrograms {
   id: string;
   start: WorkStart;
   folders: string[];
-  /** For this log and each caller's, the paths in `folders` that were its own work when the programs started. */
+  /** For this log and each caller's, the paths in `folders` that the call had written before the programs started. */
   own: string[][];
 }
 
@@ -64,7 +64,7 @@ export class UndoLog {
     const log = new UndoLog(folder, root);
     const file = join(folder, LOG_FILE);
     const text = fs.existsSync(file) ? fs.readFileSync(file, "utf8") : "";
-    // A line with no end was cut short, and its step never began.
+    // A last line with no line break was cut short by the kill. The change that it describes never began.
     const whole = text.slice(0, text.lastIndexOf("\n") + 1);
     if (whole !== text) fs.truncateSync(file, Buffer.byteLength(whole));
     for (const line of whole.split("\n").slice(0, -1)) {

@@ -35,7 +35,7 @@ const damaged = (id: string): RhoError =>
     remedy: "`rho propose --retry` builds it again from the plugins folder.",
   });
 
-// Boundary: disk -> host. Bytes that were approved may have rotted or been edited since.
+// Boundary: disk -> host. A build may have been corrupted or edited since approval, so reads check its hashes.
 export class Builds {
   readonly #db: Database;
 
@@ -126,7 +126,7 @@ export class Builds {
       return stored;
     };
     const stored: Declaration = JSON.parse(declaration);
-    // A build that is older than a kind of effect has no entry for its permission.
+    // A build that was stored before rho gained some permission has no entry for it, so the defaults fill it in.
     const permissions = { ...NO_PERMISSIONS, ...stored.permissions };
     return { id, sourceHash, declaration: { ...stored, permissions }, bundle, sources };
   }
@@ -136,7 +136,7 @@ export class Builds {
     return unlessCorrupt(() => {
       const { sourceHash, declaration, sources, bundle } = this.get(id);
       const build = { sourceHash, declaration, sources: sources(), bundle: bundle() };
-      // The build may be stored again, so its id must match the declaration with the permissions filled in.
+      // `#open` may have added default permissions, so the id is computed again, in case this build is stored.
       return { id: buildId(sourceHash, hashBundle(build.bundle), JSON.stringify(declaration)), ...build };
     });
   }
@@ -146,7 +146,6 @@ export class Builds {
   }
 }
 
-/** A build that is in memory, in the shape of a stored one. */
 export const asStoredBuild = (build: Build): StoredBuild => ({
   ...build,
   bundle: () => build.bundle,

@@ -24,7 +24,7 @@ export interface LockRequest {
   required: readonly string[];
   /** These locks are taken as well if they are free at that moment. */
   optional?: readonly string[];
-  /** How much work the owner loses if it gives up. In a deadlock, the lowest cost gives up. */
+  /** How much work the owner loses if it gives up. In a deadlock, the owner with the lowest cost gives up. */
   cost: number;
   /** How long the owner expects to keep the locks, at most. */
   holdsMs: number;
@@ -60,10 +60,9 @@ function shareOnce<T>(start: () => Promise<T>): () => Promise<T> {
 }
 
 /**
- * The locks are rows of a database, so one call can hold any number of them. An owner is one run of a call. Its name is its
- * process's slot number and then one number for each level of nesting, such as "0/17/18/", and it never waits for the
- * owners that it is nested in. A process holds its slot's lock for life, so whoever finds that lock free cleans up
- * after the dead process.
+ * Each lock is a row in `turns.db`. Its owner is one attempt at a call, with a name such as "0/17/18/": the process's
+ * slot, and then one number for each level of nesting. An owner never waits for those that it is nested in. A slot is a
+ * number that a process reserves for life, through `Locks`. Whoever finds a slot free cleans up after its process.
  */
 export class CallLocks implements Disposable {
   readonly #processLocks: Locks;
@@ -85,7 +84,7 @@ export class CallLocks implements Disposable {
     this.#recover = recover;
   }
 
-  /** Cleans up after the slot's dead process, and returns the slot's lock. Returns `undefined` if a live process has it. */
+  /** Reserves a slot, and cleans up after the process that last had it. Returns `undefined` if that is still alive. */
   async #clear(slot: number): Promise<Disposable | undefined> {
     using owned = new DisposableStack();
     if (!owned.use(this.#processLocks.tryTake(`turns of slot ${slot}`))) return undefined;
@@ -162,8 +161,8 @@ export class CallLocks implements Disposable {
       }
       return { taken };
     });
-    // The owner may have read a dead call's write at a lock that it didn't get. That write must be undone before it
-    // commits.
+    // An optional lock may be held by a dead process, whose uncommitted write this owner has read. That write must be
+    // undone now, so that the owner sees the change before it commits.
     for (const slot of passed) if (slot !== parseProcessSlot(owner)) await this.clearIfDead(slot);
     return result;
   }

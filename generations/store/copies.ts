@@ -40,7 +40,7 @@ export class StorageCopies {
     const seal = this.#seal;
     const changed = this.#db.all<{ key: string; value: string | null }>(
       `SELECT key, value, min(generation) FROM copied_values WHERE plugin = ? AND generation >= ? GROUP BY key
-       ORDER BY value IS NOT NULL`, // A key can appear both sealed and plain. The form with a value must win.
+       ORDER BY value IS NOT NULL`, // A key may be stored both encrypted and plain. The row with a value must win.
       plugin,
       generation,
     );

@@ -7,11 +7,11 @@ import { DATABASE_FILE } from "./store.ts";
 
 export interface BuiltSource {
   sourceHash: string;
-  /** The text of the file at which the plugin starts. */
+  /** The text of the plugin's entry file, such as its `index.ts`. */
   entry: string;
 }
 
-/** Reads a state folder's builds without migrating or creating any file, so its modification time doesn't change. */
+/** Reads a state folder's builds without creating any file, since the folder's `ctime` shows when rho last ran. */
 export function peekAtBuilds(state: string): BuiltSource[] {
   const file = join(state, DATABASE_FILE);
   const url = pathToFileURL(file);

@@ -25,7 +25,7 @@ interface Prunable {
   copies: StorageCopies;
 }
 
-/** Keeps each build that is active or proposed, or that a revert or a default rollback could need. */
+/** Keeps each build that is active, proposed, in the last `keep` generations, or needed by a revert or a rollback. */
 function pruneBuilds(db: Database, store: Prunable, keep: number): Promise<number> {
   return db.write(() => {
     const { generation, slots, damaged } = store.head;
@@ -49,7 +49,7 @@ function pruneBuilds(db: Database, store: Prunable, keep: number): Promise<numbe
   });
 }
 
-/** The generation of a plugin's oldest copy that fits in `COPY_BYTES_KEPT` with the newer ones. */
+/** Returns the generation from which on a plugin's copies of storage total at most `COPY_BYTES_KEPT`. */
 function findOldestCopyThatFits(db: Database, plugin: string): number {
   const sql = `SELECT generation, sum(octet_length(key) + coalesce(octet_length(value), 0)) AS bytes
                FROM copied_values WHERE plugin = ? GROUP BY generation ORDER BY generation DESC`;
@@ -63,7 +63,7 @@ function findOldestCopyThatFits(db: Database, plugin: string): number {
 
 /**
  * Drops the copies of storage from before the newest `keep` generations, or by default those that take too much room.
- * Copies that a default rollback could need are kept. Returns how many it dropped.
+ * It keeps those that `rho rollback --storage` needs to undo the last approval. Returns how many it dropped.
  */
 function pruneCopies(db: Database, store: Prunable, keep: number | undefined): Promise<number> {
   const count = (): number => db.get<{ copies: number }>("SELECT count(*) AS copies FROM storage_copies")?.copies ?? 0;

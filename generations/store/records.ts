@@ -36,8 +36,8 @@ export class Records {
       const row = [plugin, tool, Number(record.crashed), inputHash, json.length, json];
       this.#db.run("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?)", ...row);
     }
-    // Repeated inputs are dropped first, so that a loop of one call doesn't push out the others. One input's crash is
-    // kept once.
+    // Repeated inputs are dropped first, so that a loop of one call doesn't push out the others. Of crashes with the
+    // same input, only the newest is kept.
     this.#db.run(
       `DELETE FROM records WHERE id IN (
          SELECT id FROM (

@@ -54,8 +54,8 @@ export interface PlacementRow {
 }
 
 /**
- * Makes a substitute for a slot that can't be read. The history names its build, which keeps its gates closed and lets
- * a rollback find it. Whether the plugin was paused is unknown, so it is paused to be safe.
+ * Makes a substitute for a slot that can't be read. The history gives its build, so that gated tools still ask a person
+ * and a rollback still works. Whether the plugin was paused is unknown, so it is paused to be safe.
  */
 export function recoverSlotFromHistory(placed: PlacementRow | undefined): Slot {
   const ref = parse<Placement["build"]>(placed?.build ?? "", build);

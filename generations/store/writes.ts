@@ -30,7 +30,7 @@ export async function* watchWrites(db: Database, signal: AbortSignal): AsyncGene
   });
   while (!signal.aborted) {
     written = Promise.withResolvers();
-    // A commit's last event comes before the commit can be read, so the loop also polls while a writer holds the lock.
+    // A commit's last file event fires before its data can be read, so the loop polls while any process is writing.
     const isSettled = isWatching && !db.isBeingWritten();
     yield;
     if (isSettled) {

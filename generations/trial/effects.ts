@@ -17,7 +17,7 @@ import type { PathFilter } from "./reach.ts";
 const MAX_WITHHELD = 20;
 
 export interface TrialPermissions {
-  /** The call that real requests, programs and tool calls are made for. Without one, they are refused. */
+  /** Set if a person allowed real requests, programs and tool calls. They are made as part of this call. */
   live?: Call;
   /** Whether the plugin's real storage may be read. Otherwise it starts empty. */
   storage: boolean;

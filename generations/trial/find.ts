@@ -60,8 +60,8 @@ export async function buildForTrial(
 }
 
 /**
- * Finds the plugin that has this tool, or else the problems of those that might. Only a build shows a plugin's tools,
- * so plugins whose sources mention the name are built first.
+ * Finds the plugin that has this tool, or else returns the build errors of plugins that mention its name. Only building
+ * a plugin shows its tools, so those that mention the name are built first.
  */
 export async function findTool(context: DraftContext, tool: string, signal?: AbortSignal): Promise<Build | Problem[]> {
   const word = new RegExp(`["'\`]${RegExp.escape(tool)}["'\`]`);

@@ -5,5 +5,5 @@ export type PathFilter = (path: string) => boolean;
 
 export const WHOLE_PROJECT: PathFilter = () => true;
 
-/** What the agent may read of the project: with its file tools, in a trial and in a replay's report. */
+/** Keeps files such as `.env` from the agent: in its file tools, in its trials, and in a replay's report. */
 export const agentMayRead: PathFilter = (path) => !isKeyFile(path);

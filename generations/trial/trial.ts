@@ -60,7 +60,7 @@ async function decideIfLive(
   const reads = grants.filter((grant) => hasTrait(grant.kind, "reads") && !real.includes(grant));
   const question = [
     `This source of ${plugin.name} ${plugin.version} is run as a trial, so its own writes go nowhere. It may also, for real:`,
-    // The plugin wrote its globs, so line breaks are escaped, and the real effects come last, where they stay in sight.
+    // A plugin could use its globs to push lines off screen, so line breaks are escaped and real effects come last.
     ...[...reads, ...real].map((grant) => `  ${describeGrant(grant).replaceAll("\n", "\\n")}`),
     ...riskyPairs([...real, ...reads]),
     "Allow that? If not, it runs with no network, secrets, programs or other tools.",
