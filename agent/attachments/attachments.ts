@@ -4,6 +4,8 @@ import type { Message } from "@earendil-works/pi-ai";
 import { CANCELLED, unlessAborted } from "../../base/abort.ts";
 import { Deadline } from "../../base/clock.ts";
 import { errorMessage, toError } from "../../base/errors.ts";
+import { keepNewest } from "../../base/recent.ts";
+import { clip } from "../../base/text.ts";
 import type { Context } from "../../kernel/capability.ts";
 import type { Attribution } from "../events.ts";
 import type { ModelClient } from "../models/client.ts";
@@ -76,12 +78,8 @@ export class Attachments {
     if (given.length > 0) this.#reported.clear();
     for (const [place, file] of given.entries()) {
       const { path, data, ref } = file as { path?: string; data?: Uint8Array; ref?: string };
-      const called = file.name || (path && basename(path)) || `attachment ${place + 1}`;
-      const name = ctx
-        .redact(called)
-        .replace(/\p{Cc}/gu, " ")
-        .slice(0, MAX_NAME_CHARS)
-        .toWellFormed();
+      const called = ctx.redact(file.name || (path && basename(path)) || `attachment ${place + 1}`);
+      const name = clip(called.replace(/\p{Cc}/gu, " "), MAX_NAME_CHARS, "").toWellFormed();
       let part: Part = { type: "text", text: formatLabel(name), attachment: { name, ref } };
       if (ref === undefined) {
         const bytes = data ?? (await readAttachment(resolve(cwd, path ?? ""), signal));
@@ -168,10 +166,7 @@ export class Attachments {
     if (!pdfReader) return "this agent has no reader of PDFs";
     const hash = Buffer.from(await subtle.digest("SHA-256", bytes as Uint8Array<ArrayBuffer>)).toString("hex");
     const pdf = this.#pdfs.get(hash) ?? (await readPdf(pdfReader, bytes, signal));
-    this.#pdfs.delete(hash);
-    this.#pdfs.set(hash, pdf);
-    const [leastRecent = ""] = this.#pdfs.keys();
-    if (this.#pdfs.size > MAX_ATTACHED.files) this.#pdfs.delete(leastRecent);
+    keepNewest(this.#pdfs, hash, pdf, MAX_ATTACHED.files);
     return pdf;
   }
 

@@ -30,14 +30,9 @@ interface ExperimentResult extends Partial<Measured> {
   output?: string;
 }
 
-function createEntry(
-  iteration: number,
-  description: string,
-  { status, value, ms }: ExperimentResult,
-  commit?: string,
-): Entry {
+function createEntry(iteration: number, description: string, { status, value, ms }: ExperimentResult): Entry {
   const measured = { metric_value: value ?? null, wall_clock_ms: ms ?? null };
-  return { iteration, timestamp: new Date().toISOString(), description, ...measured, status, commit: commit ?? null };
+  return { iteration, timestamp: new Date().toISOString(), description, ...measured, status, commit: null };
 }
 
 class Research {
@@ -65,13 +60,8 @@ class Research {
     const { branch } = await this.#workspace.git.head();
     const busy = await this.#checkRepository(branch);
     if (busy) return busy;
-    run.ctx.emit("autoresearch.start", {
-      benchmark,
-      metric,
-      direction,
-      maxIterations,
-      earlier: this.#log.entries.length,
-    });
+    const earlier = this.#log.entries.length;
+    run.ctx.emit("autoresearch.start", { benchmark, metric, direction, maxIterations, earlier });
     await this.#begin();
     this.hasBaseline = true;
     for (;;) {
@@ -143,7 +133,7 @@ class Research {
       const why = isAlike ? "HEAD has moved since the last run" : "The log's experiments were measured in another way";
       if (series.length > 0) run.note(`${why}, so this run starts from a new baseline.`);
       const judged: ExperimentResult = { ...measured, status: "baseline" };
-      await this.#record(createEntry(log.nextIteration, description, judged, commit), judged);
+      await this.#record({ ...createEntry(log.nextIteration, description, judged), commit }, judged);
     }
     // Tests whether the shell really enforces read-only paths. An unconfined shell doesn't.
     run.env.shell.spared = workspace.spared;

@@ -6,6 +6,7 @@ import type {} from "../../agent/events.ts";
 import { cancelled } from "../../base/abort.ts";
 import { errorCode, errorMessage } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
+import { keepNewest } from "../../base/recent.ts";
 import type { Checkpointer, CheckpointHandle, FileWork } from "../../generations/checkpointer.ts";
 import type { Call } from "../../kernel/capability.ts";
 import { whatItWrites } from "../../kernel/hints.ts";
@@ -99,9 +100,7 @@ export class Checkpoints implements AsyncDisposable {
     const action = (first && this.#actions.get(first)) ?? subject;
     if (!action || id === undefined) return this.#createCause("call", by);
     const cause = this.#createCause("call", `${action.tool} ${JSON.stringify(action.input) ?? ""}`);
-    this.#causes.set(id, cause);
-    const [oldest = id] = this.#causes.keys();
-    if (this.#causes.size > REMEMBERED_CALLS) this.#causes.delete(oldest);
+    keepNewest(this.#causes, id, cause, REMEMBERED_CALLS);
     return cause;
   }
 

@@ -22,20 +22,23 @@ export function canRestore(contents: ContentStore, version: Version | undefined)
   return linked?.size === version.size && linked.mtimeMs === (version.mtimeMs ?? linked.mtimeMs);
 }
 
+const copiedSize = (version: Version): number => (version.kind === "file" && version.copy ? version.size : 0);
+
+type KnownVersions = ReadonlyMap<string, { version: Version }>;
+
 /** Stores the versions that one scan finds, within the limits on size. */
 export class Copier {
   /** The files that git tracks in folders which the scan skips, such as `node_modules`. */
   tracked: string[] = [];
   readonly #tree: Tree;
   readonly #contents: ContentStore;
-  readonly #countCopiedBytes: () => number;
+  readonly #known: KnownVersions;
   #copiedBytes: number | undefined;
 
-  /** `countCopiedBytes` returns how much of the project had a copy before this scan. */
-  constructor(tree: Tree, contents: ContentStore, countCopiedBytes: () => number) {
+  constructor(tree: Tree, contents: ContentStore, known: KnownVersions) {
     this.#tree = tree;
     this.#contents = contents;
-    this.#countCopiedBytes = countCopiedBytes;
+    this.#known = known;
   }
 
   /** Stores a file's current version. Returns `undefined` if the file is gone, or is a socket, a pipe or a device. */
@@ -69,7 +72,7 @@ export class Copier {
     };
     const linked = isObject && size > MAX_ROW_BYTES ? keepAsLink() : undefined;
     if (linked?.link) return linked;
-    this.#copiedBytes ??= this.#countCopiedBytes();
+    this.#copiedBytes ??= this.#known.values().reduce((sum, { version }) => sum + copiedSize(version), 0);
     if (earlier?.kind === "file" && earlier.copy) this.#copiedBytes -= earlier.size;
     else if (earlier?.kind === "file" && earlier.link && earlier.mtimeMs === stats.mtimeMs) return keepAsLink();
     if (size > fileBytes || (size > smallBytes && this.#copiedBytes + size > projectBytes)) return keepAsLink();

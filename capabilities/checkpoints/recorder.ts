@@ -117,7 +117,7 @@ export class Recorder implements AsyncDisposable {
         ? wanted && this.#addDatabaseFiles([...wanted, ...dead.flatMap((span) => span.names ?? [])])
         : undefined;
       const known = this.#loadEntries(names);
-      const copier = new Copier(tree, journal.contents, () => countCopiedBytes(known));
+      const copier = new Copier(tree, journal.contents, known);
       const scan = new Scan({ tree, known, cache: this.#cache, copier, signal });
       const findings = await scan.run(names);
       for (const span of dead) this.#removeLeftovers(span);
@@ -202,10 +202,4 @@ export class Recorder implements AsyncDisposable {
     this.journal[Symbol.dispose]();
     await this.#deathMark?.[Symbol.asyncDispose]();
   }
-}
-
-function countCopiedBytes(entries: Map<string, Entry>): number {
-  let bytes = 0;
-  for (const { version } of entries.values()) if (version.kind === "file" && version.copy) bytes += version.size;
-  return bytes;
 }

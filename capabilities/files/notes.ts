@@ -7,13 +7,6 @@ import { tryReadText } from "../../base/files.ts";
 
 export const FILES_KEPT = 500;
 
-/** Sets `key` as the newest entry, and drops the oldest if the map then has more than `most`. */
-export function keepNewest<K, V>(map: Map<K, V>, key: K, value: V, most: number): void {
-  map.delete(key);
-  map.set(key, value);
-  if (map.size > most) map.delete(map.keys().next().value as K);
-}
-
 /** A cache on disk of what callers were shown, for the next process. It keeps the newest notes, and may lose any. */
 export class Notes {
   readonly #folder: string;

@@ -1,12 +1,14 @@
 // Tracks which version of each file a caller has seen, so that it never overwrites a change that it has not seen.
+
 import { hash } from "node:crypto";
 import { type Dirent, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { findCaller } from "../../agent/loop/callers.ts";
 import { RhoError } from "../../base/errors.ts";
+import { keepNewest } from "../../base/recent.ts";
 import { isPluginOwner } from "../../generations/active/register.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
-import { FILES_KEPT, keepNewest, Notes } from "./notes.ts";
+import { FILES_KEPT, Notes } from "./notes.ts";
 
 const VERSIONS_KEPT = 20_000;
 const COMMANDS_KEPT = 1000;

@@ -1,9 +1,9 @@
 // Shows a file's lines to a caller, and records them, so that `edit` can tell whether an anchor is still valid.
 
 import { createHash, hash } from "node:crypto";
+import { keepNewest } from "../../base/recent.ts";
 import type { Context } from "../../kernel/capability.ts";
 import { type Lines, lineHash, type Span } from "./lines.ts";
-import { keepNewest } from "./notes.ts";
 
 /** Small enough that the agent's loop never has to shorten a result. */
 export const MAX_SHOWN_CHARS = 40_000;

@@ -1,14 +1,13 @@
 import { extname } from "node:path";
 import { MAX_PICTURE_BYTES } from "../../agent/attachments/pictures.ts";
 import { type DrawContext, type DrawResult, draw } from "../../agent/images/draw.ts";
-import { DEFAULT_DRIVER, IMAGE_FORMATS, type ImageRequest } from "../../agent/images/request.ts";
+import { DEFAULT_DRIVER, IMAGE_FORMATS, type ImageInput, type ImageRequest } from "../../agent/images/request.ts";
 import { findCaller } from "../../agent/loop/callers.ts";
 import { formatBytes } from "../../base/bytes.ts";
 import { errorMessage, invalidInput } from "../../base/errors.ts";
 import type { Call } from "../../kernel/capability.ts";
 import type { Pictured } from "../../kernel/hints.ts";
 import { type NamedBytes, readThrough, writeThrough } from "../files/handover.ts";
-import type { ImageInput } from "./input.ts";
 import { toPicture } from "./pictures.ts";
 
 /** The path's extension must match the format, so that a mistake can't overwrite a source file with a picture. */

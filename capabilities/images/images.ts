@@ -1,11 +1,10 @@
 import * as Type from "typebox/type";
-import { DEFAULT_DRAWING_TIMEOUT_MS } from "../../agent/images/request.ts";
+import { DEFAULT_DRAWING_TIMEOUT_MS, ImageInput } from "../../agent/images/request.ts";
 import { CHATGPT } from "../../agent/models/credentials.ts";
 import type { ModelOptions } from "../../agent/options.ts";
 import { strictObject } from "../../base/schema.ts";
 import type { Capability } from "../../kernel/capability.ts";
 import { builtInTool } from "../built-in-tool.ts";
-import { ImageInput } from "./input.ts";
 
 const ImageOptions = strictObject({
   model: Type.Optional(Type.String({ minLength: 1 })),

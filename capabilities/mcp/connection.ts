@@ -115,7 +115,7 @@ export class Connection {
     const pipes = this.#transport instanceof PipeTransport ? this.#transport : undefined;
     const reason =
       pipes?.endReason ?? this.#httpFailure ?? (error ? describeError(error) : "the connection was closed");
-    const stderr = pipes?.endReason && pipes.recentStderr(redact);
+    const stderr = pipes?.endReason && redact(pipes.stderr).slice(-MAX_MESSAGE_CHARS).trim();
     return `${redact(reason).slice(0, MAX_MESSAGE_CHARS).replace(/\.$/, "")}.${stderr ? ` It said: ${JSON.stringify(stderr)}.` : ""}`;
   }
 

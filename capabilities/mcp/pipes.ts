@@ -15,7 +15,7 @@ import type { Launch, ProgramIo } from "./options.ts";
 
 export const MAX_MESSAGE_BYTES: number = 16 * MB;
 const GRACE_MS = 1000;
-const STDERR_CHARS = 1000;
+const KEPT_STDERR_CHARS = 20_000;
 const INHERITED = ["HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TMPDIR", "TZ"];
 
 /**
@@ -59,27 +59,23 @@ export class PipeTransport implements Transport {
   onmessage?: (message: JSONRPCMessage) => void;
   /** Why the program ended, once it has. */
   endReason: string | undefined;
+  /** The end of stderr. More is kept than is shown, so that a secret is redacted before the text is cut. */
+  stderr = "";
   readonly #run: (io: ProgramIo) => ReturnType<Launch>;
   readonly #input = new PassThrough();
   readonly #stop = new AbortController();
   readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
   readonly #lines = new LineRewriter(keepDigits, MAX_MESSAGE_BYTES);
   #ended: Promise<void> | undefined;
-  #stderr = "";
 
   constructor(run: (io: ProgramIo) => ReturnType<Launch>) {
     this.#run = run;
   }
 
-  /** The end of stderr. More than this is kept, so that a secret is redacted before the text is cut. */
-  recentStderr(redact: (text: string) => string): string {
-    return redact(this.#stderr).slice(-STDERR_CHARS).trim();
-  }
-
   async start(): Promise<void> {
     const onOutput: ProgramIo["onOutput"] = (stream, chunk) => {
       if (stream === "stdout") for (const line of this.#lines.push(Buffer.from(chunk))) this.#receive(line);
-      else this.#stderr = (this.#stderr + Buffer.from(chunk)).slice(-20 * STDERR_CHARS);
+      else this.stderr = (this.stderr + Buffer.from(chunk)).slice(-KEPT_STDERR_CHARS);
     };
     this.#ended = this.#run({ input: this.#input, onOutput, signal: this.#stop.signal })
       .then((status) => `it ended with status ${status}`, errorMessage)

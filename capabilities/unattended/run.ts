@@ -102,7 +102,7 @@ export class Run {
     this.ctx = ctx;
     this.env = env;
     this.signal = signal;
-    this.stopFile = new StopFile(env);
+    this.stopFile = new StopFile([env.root, env.cwd], env.readText);
   }
 
   /** All that changes files from here to the next iteration goes into one checkpoint. Returns the iteration's id. */

@@ -6,20 +6,16 @@ import { orUndefined } from "../../base/fallback.ts";
 const MAX_MESSAGE_CHARS = 500;
 const POLL_MS = 250;
 
-interface Folders {
-  root: string;
-  cwd: string;
-  readText(path: string): string | undefined;
-}
+type ReadText = (path: string) => string | undefined;
 
 /** The `.stop` file, by which a person or the agent ends a run. It is in the project's root or the working directory. */
 export class StopFile {
   readonly paths: string[];
-  readonly #folders: Folders;
+  readonly #readText: ReadText;
 
-  constructor(folders: Folders) {
-    this.#folders = folders;
-    this.paths = [...new Set([folders.root, folders.cwd])].map((folder) => join(folder, ".stop"));
+  constructor(folders: string[], readText: ReadText) {
+    this.#readText = readText;
+    this.paths = [...new Set(folders)].map((folder) => join(folder, ".stop"));
   }
 
   #present(): string[] {
@@ -31,7 +27,7 @@ export class StopFile {
     const present = this.#present();
     if (present.length === 0) return undefined;
     // A file that can't be read still stops the run.
-    const message = present.map((path) => orUndefined(() => this.#folders.readText(path)) ?? "").join(" ");
+    const message = present.map((path) => orUndefined(() => this.#readText(path)) ?? "").join(" ");
     for (const path of present) rmSync(path, { force: true });
     return message.replace(/\s+/g, " ").trim().slice(0, MAX_MESSAGE_CHARS).toWellFormed();
   }
