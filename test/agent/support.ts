@@ -12,10 +12,12 @@ export const FORMATS = [
   { name: "Chat Completions", optionsFor: (model) => ({ model: "local", baseUrl: model.baseUrl }) },
 ];
 
-export const startKernel = (...capabilities) => startWithHost({}, capabilities);
+export const startKernel = (...capabilities) => startRedacting((words) => words, capabilities);
 
-async function startWithHost(host, capabilities) {
-  const kernel = new Kernel({ validate, ask: async () => undefined, ...host });
+/** The kernel applies `hide` only to lone texts, so events and results show what the capabilities themselves take out. */
+export async function startRedacting(hide, capabilities) {
+  const redact = (value) => (typeof value === "string" ? hide(value) : value);
+  const kernel = new Kernel({ validate, ask: async () => undefined, redact });
   const ctx = kernel.context("test");
   const events = [];
   ctx.on("*", (event) => events.push(event));
@@ -33,11 +35,9 @@ async function startWithHost(host, capabilities) {
 
 const NO_RETRIES = { maxRetries: 0, rateLimitWaitMs: 0 };
 
-/** The kernel applies `redact` only to lone texts, so events and results show what the agent itself takes out. */
 export function startAgent({ redact = (words) => words, ...options }, ...capabilities) {
   const agent = piRuntime({ env: {}, instructions: "Be brief.", ...NO_RETRIES, ...options });
-  const host = { redact: (value) => (typeof value === "string" ? redact(value) : value) };
-  return startWithHost(host, [...capabilities, agent]);
+  return startRedacting(redact, [...capabilities, agent]);
 }
 
 export const failure = (code, message = "") => ({

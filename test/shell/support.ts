@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { findProject } from "../../app/project/project.ts";
 import { createShell } from "../../app/wiring/shell.ts";
 import { bash } from "../../capabilities/shell/bash.ts";
-import { startKernel } from "../agent/support.ts";
+import { startRedacting } from "../agent/support.ts";
 import { startProject } from "../confine/support.ts";
 
 /** A scratch project with the tool `bash`. `optionsFor` gives the shell's options, from the project. */
@@ -13,7 +13,7 @@ export async function startShell(files = {}, optionsFor = (_project) => ({})) {
   const project = findProject({ cwd: at.root, home: at.home }, at.env);
   mkdirSync(project.state, { recursive: true });
   const shell = createShell(project, { env: at.env, ...optionsFor(at) });
-  const kernel = await startKernel(bash(shell, (text) => text.replaceAll("a-secret", "[secret]")));
+  const kernel = await startRedacting((text) => text.replaceAll("a-secret", "[secret]"), [bash(shell)]);
   const call = (command, { timeout = undefined, ...options } = {}) =>
     kernel.ctx.call("bash", { command, timeout }, options);
   return {
