@@ -17,7 +17,7 @@ import type { Policy } from "./lifecycle/policy.ts";
 import { PluginsFolder } from "./propose/folder.ts";
 import { Proposer } from "./propose/propose.ts";
 import { type Review, reviewProposal } from "./review/review.ts";
-import { createFileLocker, type TakeFileTurn } from "./run/file-turns.ts";
+import { createFileLocker, type LockFileForCall } from "./run/file-locks.ts";
 import type { LiveContext } from "./run/live.ts";
 import { recoverSlot } from "./run/recover.ts";
 import { Runner } from "./run/runner.ts";
@@ -47,7 +47,7 @@ export interface Generations extends AllDependencies, AsyncDisposable {
   /** Keeps the kernel's tools, gates and subscribers equal to the active generation's. */
   capability: Capability;
   rechecker: Rechecker;
-  takeFileTurn: TakeFileTurn;
+  lockFileForCall: LockFileForCall;
   active: GenerationManager["active"];
   follow: Store["follow"];
   logs: Pick<Store["journal"], "flush" | "read" | "crashes" | "crashedPlugins">;
@@ -101,7 +101,7 @@ export function openGenerations(options: GenerationsOptions): Generations {
     ...shared,
     capability: createPluginsCapability({ ...shared, runner, rechecker }),
     rechecker,
-    takeFileTurn: createFileLocker(shared),
+    lockFileForCall: createFileLocker(shared),
     active,
     follow: (signal) => store.follow(signal),
     logs: journal,

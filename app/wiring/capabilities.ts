@@ -46,7 +46,7 @@ function listBuiltInCapabilities(parts: Parts): Map<string, () => Capability> {
           pluginsFolder: project.folder,
           state: project.state,
           readers,
-          takeTurn: generations.takeFileTurn,
+          lockFileForCall: generations.lockFileForCall,
           checkpoint: parts.checkpoints.checkpoint,
         }),
       shell: () => bash(shell),

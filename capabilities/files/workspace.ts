@@ -13,7 +13,7 @@ import { keepNewest } from "../../base/recent.ts";
 import { requireNoPlaceholder } from "../../base/secrets/placeholders.ts";
 import type { Checkpointer } from "../../generations/checkpointer.ts";
 import { unifiedDiff } from "../../generations/review/diff.ts";
-import type { TakeFileTurn } from "../../generations/run/file-turns.ts";
+import type { LockFileForCall } from "../../generations/run/file-locks.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
 import { DISK, makeFolders } from "../../sandbox/effects/files/disk.ts";
 import type { Bounds } from "../../sandbox/effects/files/rules.ts";
@@ -32,7 +32,7 @@ export interface FilesOptions {
   /** The project's folder under RHO_HOME. */
   state: string;
   readers: Readers;
-  takeTurn: TakeFileTurn;
+  lockFileForCall: LockFileForCall;
   checkpoint: Checkpointer;
 }
 
@@ -101,7 +101,7 @@ export class Workspace {
     requireNoPlaceholder("The path", path, "Use a shell command, with a wildcard in its place.");
     return this.catchDiskErrors(path, call, async () => {
       const real = await this.rules.toWrite(path, call.origin.kind === "plugin" ? "plugin" : "agent");
-      await using _turn = await this.#options.takeTurn(real, call);
+      await using _lock = await this.#options.lockFileForCall(real, call);
       const stats = statSync(real, { throwIfNoEntry: false });
       if (stats?.isDirectory()) throw toolError(`${path} is a folder.`, "Give a file's path.");
       if (stats && !stats.isFile()) throw denied(`${path} is not a regular file.`);

@@ -97,7 +97,7 @@ test("a save that comes while the checkpoint is taken is not lost", async () => 
     pluginsFolder: generations.folder.path,
     state: store.folder,
     readers: new Readers(ctx, store.folder),
-    takeTurn: generations.takeFileTurn,
+    lockFileForCall: generations.lockFileForCall,
     checkpoint(work) {
       t.put("f", `one, and save ${++saves}\n`);
       return checkpoints.checkpoint(work);

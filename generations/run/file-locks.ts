@@ -10,10 +10,10 @@ import { readStamp } from "./file-versions.ts";
 import { Transaction } from "./transaction.ts";
 
 /** Waits until no other call is using the file. Change the file, and only then dispose the result. */
-export type TakeFileTurn = (real: string, call: Call) => Promise<AsyncDisposable>;
+export type LockFileForCall = (real: string, call: Call) => Promise<AsyncDisposable>;
 
 export const createFileLocker =
-  (context: TransactionContext): TakeFileTurn =>
+  (context: TransactionContext): LockFileForCall =>
   async (real, call) => {
     const caller = Transaction.findCaller(call);
     const transaction = new Transaction(context, { by: "a file tool", call, caller });
