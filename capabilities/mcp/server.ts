@@ -94,7 +94,7 @@ export class Server {
       const opening: Connection = new Connection({
         settings,
         launch: this.#source.launch ?? launchAsUser(root, env),
-        redact: (text) => this.#redactor.text(text),
+        redact: (text) => this.#ctx.redact(this.#redactor.text(text)),
         onToolsChanged: () => this.#listAgain(opening),
         onClosed: () => this.#onLost(opening, opening.explain()),
       });

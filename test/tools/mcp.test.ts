@@ -225,3 +225,13 @@ test("names fit a gate and a provider, and none collides", () => {
   const squatter = { version: "1.0.0", requires: {}, tools: [{ name: all[0] }] };
   expect(findConflicts(new Map(), new Map([["p", squatter]]), new Set())).toMatchObject([{ code: "name_taken" }]);
 });
+
+test("a key from the project's files is redacted in a server's last words before they are cut", async () => {
+  const key = "sk-live-4f9a1c7be2d84035a6b1";
+  const script = `console.error("${key} " + "x".repeat(985)); process.exit(3);`;
+  const mcpServers = { s: { command: process.execPath, args: ["-e", script] } };
+  const t = await open(["mcp"], { ".env": `API_KEY=${key}\n` }, { settings: { mcpServers } });
+  const result = await t.call("mcp__s__about");
+  expect(result).toEqual(failure("mcp_unavailable", "xxx"));
+  expect(JSON.stringify(result)).not.toContain(key.slice(-10));
+});
