@@ -27,7 +27,6 @@ export class BusyGuard {
     this.#running?.stop.abort();
   }
 
-  /** Resolves once the running work has ended, however it ends. */
   async idle(): Promise<void> {
     await Promise.allSettled([this.#running?.done]);
   }

@@ -19,17 +19,15 @@ declare module "../kernel/events.ts" {
     "tool.abandoned": { call: number; tool: string; error: Failure };
     /** Precedes a session's first `agent.start`. `copiedFrom` is the original, if that was in use or read-only. */
     "agent.session": { id: string; file: string; resumed: boolean; copiedFrom?: string };
-    /** `model` is the chosen model's label. With `from`, the prompt is that model's, and `instruction` the user's. */
+    /** `model` is a label. With `from`, that model wrote `prompt`, and `instruction` is what the user added. */
     "agent.start": { prompt: string; model: string; from?: Author; instruction?: string };
-    /** A file was attached to a prompt. For a reference, only the name is known at this point. */
+    /** A file was attached to a prompt. With `ref`, the file isn't fetched yet, so `bytes` and `pages` are absent. */
     "attachment.added": Attributed<{ name: string; ref?: string; bytes?: number; pages?: number }>;
     /** The model gets only part of a file, or none of it, and its prompt says so. The turn goes on. */
     "attachment.problem": Attributed<{ name: string; message: string }>;
     /** A person has chosen another model. */
     "agent.model": { model: string };
-    /** A piece of a reply, as it streams in. */
     "agent.delta": Attributed<{ text: string }>;
-    /** A piece of the model's thinking, as it streams in. */
     "agent.thinking": Attributed<{ text: string }>;
     /** A reply has ended, even one that was cut short. `toolCalls` names the tools that it goes on to call. */
     "agent.message": Attributed<{ text: string; toolCalls: string[] }>;
@@ -48,7 +46,7 @@ declare module "../kernel/events.ts" {
     }>;
     /** A summary has replaced the older part of the conversation. The figures are estimates. */
     "agent.compacted": Attributed<{ reason: "threshold" | "overflow" | "asked" } & CompactionResult>;
-    /** `unread` is the steering and the follow-ups that the model never got. */
+    /** `unread` is what the person typed during the run that never reached the model. */
     "agent.end": Outcome & { unread?: string[] };
     /** This call of `task` has started a sub-agent. The sub-agent's calls have its id as their `caller`. */
     "task.start": { agent: string; call: number; description: string; parent?: string };

@@ -17,9 +17,9 @@ export type Thinking = (typeof THINKING_LEVELS)[number];
 export interface ModelOptions {
   /** `provider/ID`, an id, a short name or an id in models.toml. With `baseUrl`, the name is sent unchanged. */
   model?: string;
-  /** A model to use instead of `model`. `otherModel` sets this. */
+  /** A second model, such as a fallback. `model` stays set, to show which provider `apiKey` belongs to. */
   modelOverride?: string;
-  /** An endpoint that speaks Chat Completions. */
+  /** The URL of an OpenAI-compatible server. */
   baseUrl?: string;
   apiKey?: string;
   /** A model that lacks this level gets its nearest one. By default, requests don't ask for thinking. */
@@ -32,11 +32,10 @@ export interface ModelOptions {
   script?: Script;
 }
 
-/** Options for another model, such as a fallback, if one is named. The first model's key goes only to its own provider. */
+/** Returns the options for a second model, such as a fallback. `apiKey` goes only to the first model's provider. */
 export const otherModel = <T extends ModelOptions>(options: T, model: string | undefined): T =>
   model === undefined ? options : { ...options, modelOverride: model };
 
-/** The options of the loop that a user can set. */
 export interface LoopOptions extends SessionChoice {
   /** The only tools that the agent and its sub-agents are offered, and may call. */
   tools?: string[];
@@ -55,7 +54,7 @@ export interface LoopOptions extends SessionChoice {
 export interface AgentOptions extends ModelOptions, LoopOptions {
   /** The start of the system prompt. The extensions' sections follow it. */
   instructions: string;
-  /** The user's own words, which end the system prompt. */
+  /** The user's own text, added at the end of the system prompt. */
   systemAppend?: string;
   /** Where sessions are stored. If absent, the conversation is kept only in memory. */
   sessions?: SessionLocation;
@@ -70,9 +69,8 @@ export interface AgentOptions extends ModelOptions, LoopOptions {
   consult?: ConsultSettings;
   /** Measures the time limits of tool calls. */
   clock?: Clock;
-  /** Pauses before a retry, until the signal aborts at the latest. */
+  /** Pauses before a retry, and ends early if `signal` aborts. */
   sleep?(ms: number, signal: AbortSignal): Promise<unknown>;
-  /** What other capabilities add to the agent. */
   extensions?: Iterable<LoopExtension>;
 }
 

@@ -1,5 +1,5 @@
-// What rho's own runtimes offer beyond the kernel's `Runtime`, which only takes prompts. Each interface has one kind
-// of user, and a runtime that a program registers needs none of them.
+// What rho's own runtimes offer beyond the kernel's `Runtime`, which only takes prompts. All of it is optional for a
+// runtime that an embedding program registers.
 import { type Failure, type Result, RhoError, toFailure } from "../base/errors.ts";
 import type { Ask, Context, PromptOptions, Runtime } from "../kernel/capability.ts";
 import type { Attachment } from "./attachments/input.ts";
@@ -11,13 +11,12 @@ export interface AgentPromptOptions extends PromptOptions {
   attachments?: readonly Attachment[];
   /** The model that wrote the prompt, if the user didn't. */
   from?: Author;
-  /** The user's own words, which follow the prompt. */
+  /** With `from`, what the user adds after the other model's prompt. */
   instruction?: string;
   /** The model for this prompt alone. */
   model?: string;
 }
 
-/** The estimated size of a conversation before and after it was compacted. */
 export interface CompactionResult {
   tokensBefore: number;
   tokensAfter: number;
@@ -29,13 +28,13 @@ export interface SessionView {
   past: PastStep[];
 }
 
-/** What a person can do to a conversation. `useModel`, `compact` and `openSession` reject with `busy` during a prompt. */
+/** What a person can do to a conversation. During a prompt, `useModel`, `compact` and `openSession` are `busy`. */
 export interface ConversationControls {
   /** Adds text that the model reads at its next request. Returns false if no prompt is running. */
   steer(text: string): boolean;
   /** Like `steer`, but the model reads the text only when it would otherwise stop. */
   followUp(text: string): boolean;
-  /** Names what will take the next prompt, unless that is rho's own model. Rejects if it isn't installed. */
+  /** Names the outside agent that takes the next prompt, or `undefined` for rho's. Rejects if it isn't installed. */
   describeModel(): Promise<string | undefined>;
   /** Continues the conversation with another model, and returns that model's label. */
   useModel(model: string): Promise<string>;
@@ -51,14 +50,14 @@ export interface Consultant {
   consult(question: Question, signal: AbortSignal): Promise<ConsultResult>;
 }
 
-/** A sub-agent's task, as a runtime is offered it. */
+/** A sub-agent's task, as passed to a `TaskRunner`. */
 export interface TaskJob {
   /** The sub-agent's id, which is also the name of `ctx`. */
   agent: string;
   ctx: Context;
-  /** The task in its caller's words, which routes are matched against. */
+  /** The task's description and prompt, which the `routes` setting is matched against. */
   subject: string;
-  /** The task as the sub-agent reads it. */
+  /** The full prompt for the sub-agent. */
   prompt: string;
   signal: AbortSignal;
   ask: Ask;
@@ -67,7 +66,7 @@ export interface TaskJob {
   run(model?: string): Promise<Result>;
 }
 
-/** Does a task in a conversation of its own. */
+/** A runtime that can run a sub-agent's task, in a new conversation. */
 export interface TaskRunner {
   /** Never rejects. */
   runTask(job: TaskJob, model?: string): Promise<Result>;

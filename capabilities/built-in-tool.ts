@@ -7,7 +7,7 @@ export interface BuiltInTool<Schema extends TSchema> {
   name: BuiltInToolName;
   description: string;
   parameters: Schema;
-  /** How long the agent's loop lets the tool run. It is not in the manifest, as it follows from the tool's own limits. */
+  /** How long the agent's loop lets the tool run. */
   timeoutMs?: number;
   run(input: Static<Schema>, call: Call): unknown;
 }

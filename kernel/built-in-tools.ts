@@ -1,14 +1,14 @@
-// The manifest of rho's own tools. The tools don't declare these facts themselves, because a review and the reserved
-// names must be the same in every process, whichever capabilities that process has loaded.
+// Lists what each of rho's own tools can do. The tools don't declare this themselves, because a plugin's review and the
+// reserved names must be the same in every process, whichever capabilities that process has loaded.
 import type { ToolHints, Writes } from "./hints.ts";
 
 export type Power = "read" | "write" | "net";
 
 interface Entry extends Omit<ToolHints, "readOnly" | "timeoutMs" | "searchable"> {
   writes: Writes;
-  /** What a plugin gains by calling the tool, which its review shows. No plugin may call a tool that has none. */
+  /** What a plugin gains by calling the tool, shown in its review. Plugins may not call a tool with no `powers`. */
   powers?: readonly Power[];
-  /** The terminal shows a call by the first of these input fields that it has, or else by its whole input. */
+  /** The terminal labels a call with the first of these input fields that is present, or else the whole input. */
   shownBy?: readonly string[];
 }
 
@@ -22,12 +22,12 @@ const MANIFEST = {
   web_fetch: { writes: "nothing", powers: ["net"], openWorld: true, pictures: true, shownBy: ["url"] },
   web_search: { writes: "nothing", powers: ["net"], openWorld: true, shownBy: ["query"] },
 
-  // A shell can write much that no plugin may. Plugins have `exec` instead.
+  // No `powers`: a shell can write files that plugins must not. Plugins have `exec` instead.
   bash: { writes: "anything", runsPrograms: true, exclusive: true, shownBy: ["command"] },
-  // No permission of a plugin covers spending money, or sending files to a provider.
+  // No `powers`: no plugin permission covers spending money, or sending files to a provider.
   generate_image: { writes: "checkpointed", openWorld: true, pictures: true, shownBy: ["path", "prompt"] },
 
-  // A plugin that could call these could rewrite the plugins folder.
+  // No `powers`: a plugin that could call these could rewrite the plugins folder.
   plugin_guide: { writes: "nothing" },
   plugin_list: { writes: "nothing" },
   plugin_read: { writes: "nothing", shownBy: ["path"] },
@@ -35,13 +35,13 @@ const MANIFEST = {
   plugin_write: { writes: "plugins", exclusive: true, shownBy: ["path"] },
   plugin_edit: { writes: "plugins", exclusive: true, shownBy: ["path"] },
   plugin_delete: { writes: "plugins", exclusive: true, shownBy: ["path"] },
-  // These two may fetch packages.
+  // These two are `openWorld` because they may download npm packages.
   plugin_try: { writes: "nothing", openWorld: true },
   plugin_propose: { writes: "checkpointed", exclusive: true, openWorld: true },
   // Exclusive, so that the next call sees the plugins that were approved meanwhile.
   plugin_wait: { writes: "nothing", exclusive: true },
 
-  // A sub-agent and a consulted model change files only through calls of their own.
+  // These write "nothing" because a sub-agent's or a consulted model's edits are separate tool calls.
   task: { writes: "nothing", conversational: true, shownBy: ["description", "prompt"] },
   ask_model: { writes: "nothing", conversational: true },
   todo: { writes: "nothing", conversational: true },
@@ -49,7 +49,7 @@ const MANIFEST = {
   tool_call: { writes: "nothing", conversational: true },
   read_artifact: { writes: "nothing" },
   skill: { writes: "nothing" },
-  // A plugin must not write the agent's system prompt.
+  // No `powers`: memories go into the agent's system prompt, which a plugin must not write.
   memory: { writes: "checkpointed", exclusive: true },
   claim_files: { writes: "nothing", exclusive: true },
 } as const satisfies Record<string, Entry>;

@@ -10,7 +10,7 @@ export interface Host {
   /** Checks input against a trusted tool's schema. Returns it with its defaults, or throws `invalid_input`. */
   validate(schema: object, input: Json): Json | Promise<Json>;
   ask: Ask;
-  /** Applied to every event, every result and all progress. */
+  /** Removes secrets from every event, result and progress message. */
   redact?: Context["redact"];
   unfinishedSecretAt?: Context["unfinishedSecretAt"];
 }
@@ -26,7 +26,7 @@ function unknownTool(name: string): never {
 function toJson(value: unknown, name: "input" | "result"): Json {
   let problem: string | undefined;
   try {
-    // A plugin's numbers were checked in its isolate, and a trusted tool may return any, such as a schema's maximum.
+    // Skips the number check for results: a plugin's isolate has done it, and rho's own tools may return any number.
     problem = describeJsonLoss(value, name, { trustsNumbers: name === "result" });
     if (problem === undefined) return JSON.parse(JSON.stringify(value) ?? "null");
   } catch (error) {
@@ -36,7 +36,7 @@ function toJson(value: unknown, name: "input" | "result"): Json {
   throw new RhoError(name === "input" ? "invalid_input" : "crashed", { problem });
 }
 
-/** What a call runs: a registered tool, or an action of another agent. */
+/** What a call runs: a registered tool, or an action of an outside agent such as Claude Code. */
 interface Callee {
   owner: string;
   tool: Omit<Tool<never>, "name" | "description">;
@@ -63,7 +63,7 @@ export class Calls {
     return this.#perform(caller, { tool: name, input }, options, find);
   }
 
-  /** Sends another agent's action down the same path. An `ungated` action skips every check. */
+  /** Treats an outside agent's action as a tool call. An `ungated` one emits its events but skips every check. */
   external(
     caller: Origin,
     action: Action<unknown>,
@@ -79,7 +79,7 @@ export class Calls {
   async #check(name: string, { tool }: Callee, given: unknown, call: Call): Promise<Json> {
     if (call.parent && tool.topLevelOnly) throw denied(`A tool may not call "${name}".`);
     requireAllowed(name, call);
-    // The list is taken before the first await, so that a call meets the gates that existed when it was made.
+    // The list is copied before the first await, so that only the gates that existed when the call was made apply.
     const gates = [...this.#registry.toolGates].filter(({ tools }) => tools === "*" || tools.includes(name));
     const copy = toJson(given, "input");
     const input = await (tool.validate ? tool.validate(copy, call) : this.#host.validate(tool.parameters, copy));
@@ -97,7 +97,7 @@ export class Calls {
     const { origin = parent?.origin ?? caller, ask = parent?.ask ?? this.#host.ask } = options;
     const { kind, name } = origin;
     const header: CallHeader = { call: id, tool, caller: caller.name, origin: { kind, name } };
-    if (parent?.id) header.parent = parent.id; // A live trial has the id 0, since it is not one of the kernel's calls.
+    if (parent?.id) header.parent = parent.id; // A plugin on trial calls with id 0, which no event has.
     const progress = (text: string): void => {
       const event = bus.redact({ call: id, tool, text });
       bus.emitRedacted("tool.progress", event);
@@ -133,7 +133,7 @@ export class Calls {
     let result: Result;
     try {
       result = { ok: true, output: toJson(await (running ?? run()), "result") };
-      // An output that can't be redacted fails the call, where an event would only lose that field.
+      // Not `bus.redact`, which would replace an unredactable output with a placeholder: the call must fail instead.
       result = this.#host.redact?.(result) ?? result;
     } catch (thrown) {
       result = bus.redact({ ok: false, error: toFailure(thrown, "crashed") });

@@ -14,7 +14,7 @@ export interface Capability {
 /** What a capability may do. Its scope owns every registration, and undoes them all when it is unloaded. */
 export interface Context {
   tool<Input = Json>(tool: Tool<Input>): Disposable;
-  /** Adds an unlisted tool that runs only while no other has its name, such as to explain why that one is missing. */
+  /** Adds an unlisted tool that runs only if no other has its name, such as one that says why a tool is missing. */
   fallbackTool<Input = Json>(tool: Tool<Input>): Disposable;
   remoteTools(source: RemoteTools): Disposable;
   /** Vetoes calls of these tools by throwing. Gates run in the order added. */
@@ -27,11 +27,11 @@ export interface Context {
   on(type: "*", listener: (event: Event) => unknown): Disposable;
   /** Prompts go to the newest runtime, which may hand them on to another. */
   runtime(runtime: Runtime): Disposable;
-  /** Runs before tools are listed, and before each call, so that registrations can follow state kept elsewhere. */
+  /** Runs `refresh` before each listing and each call, so that it can pick up changes such as a new approval. */
   refresh(refresh: () => void): Disposable;
   /** Runs when the capability is unloaded. */
   defer(cleanUp: () => void | Promise<void>): void;
-  /** A scope of its own for a part of this capability, which can be undone alone. */
+  /** Returns a child context. Disposing it undoes only its own registrations. */
   scope(name: string): Context & AsyncDisposable;
 
   emit<T extends EventType>(type: T, data: Events[T]): void;
@@ -44,18 +44,18 @@ export interface Context {
   /** Passes the model gates, then calls `send`. It rejects when a gate refuses. */
   callModel<T extends ModelReply>(request: ModelRequest, send: (allowed: ModelRequest) => Promise<T>): Promise<T>;
   /**
-   * Takes the secrets out of a text or a message. Events and results need no call of this. Use it before text is cut or
-   * re-encoded, since a part of a secret can't be recognised later, and for text that leaves rho in another way.
+   * Replaces the secrets in a text or a JSON value. The kernel already does this for events and results. Call it before
+   * text is cut or re-encoded, since half a secret can't be recognised later, and for any other output.
    */
   redact<T>(value: T, position?: Position): T;
-  /** Returns where a text's end could be the start of a secret, or the text's length if it couldn't. */
+  /** Returns the index of a trailing part of `text` that could begin a secret, or `text.length` if there is none. */
   unfinishedSecretAt(text: string): number;
 }
 
 export interface ToolInfo {
   name: string;
   description: string;
-  /** JSON Schema. A plugin's is untrusted: advertise it, and never run it. */
+  /** JSON Schema. A plugin's schema is untrusted: show it to models, but never validate with it in the host. */
   parameters: object;
   /** The capability that provides the tool. */
   owner: string;
@@ -77,8 +77,8 @@ export interface OwnedTool {
 }
 
 /**
- * Tools that run in another process, as plugins' tools do. Each hides a registered tool of the same name. They can have
- * no effect before `run` returns, so the kernel starts one before `tool.start`, and the audit write overlaps it.
+ * Tools that run in another process, as plugins' tools do. Each hides a registered tool of the same name. `run` must
+ * only send a request, because the kernel calls it before emitting `tool.start`, to overlap the audit write.
  */
 export interface RemoteTools {
   find(name: string): OwnedTool | undefined;
@@ -89,7 +89,6 @@ export interface Call {
   readonly id: number;
   /** The capability whose tool is being called. */
   readonly owner: string;
-  /** The hints of the tool that is being called. */
   readonly hints: ToolHints;
   /** The capability that makes the call. */
   readonly caller: string;
@@ -104,7 +103,7 @@ export interface Call {
 export interface CallOptions {
   /** Makes this a nested call. It inherits the parent's origin, signal and `ask`, unless they are given here. */
   parent?: Call;
-  /** A nested call stays limited to the tools that its parent's origin allows. */
+  /** In a nested call, the parent's origin still limits which tools may be called. */
   origin?: Origin;
   signal?: AbortSignal;
   ask?: Ask;
@@ -114,7 +113,7 @@ export interface CallOptions {
   onCreated?(call: Call): void;
 }
 
-/** Passes another agent's actions through the kernel. `run` takes the place of a registered tool. */
+/** Passes an outside agent's actions, such as Claude Code's, through the kernel. `run` stands in for the tool. */
 export interface ExternalCalls {
   /** Checks an action that is waiting for permission, and calls `run` only if the origin and the gates allow it. */
   call(action: Action<unknown>, run: (call: Call) => unknown, options: CallOptions): Promise<Result>;

@@ -11,7 +11,7 @@ export interface Usage {
   billedUsd?: number;
 }
 
-/** What the first event of a tool call says about it. */
+/** The fields that `tool.start` and `tool.refused` share. */
 export interface CallHeader {
   call: number;
   tool: string;
@@ -25,13 +25,13 @@ export interface CallHeader {
 /** Every event, by type. Other folders add theirs by declaration merging. */
 export interface Events {
   "tool.refused": CallHeader & { error: Failure };
-  /** `ungated` marks an external call that was already running when rho learned of it. */
+  /** `ungated` marks an outside agent's call that was already running when rho learned of it. */
   "tool.start": CallHeader & { input: Json; ungated?: true };
   "tool.progress": { call: number; tool: string; text: string };
   "tool.end": { call: number; tool: string; ok: boolean; durationMs: number; output?: Json; error?: Failure };
   "model.refused": { request: number; model: string; error: Failure };
   "model.start": { request: number; model: string; inputTokens: number; maxOutputTokens: number };
-  /** `usage` is absent when the request failed before anything was known of it. */
+  /** `usage` is absent if sending the request threw. */
   "model.end": { request: number; model: string; durationMs: number; usage?: Usage; error?: Failure };
   "subscriber.failed": { owner: string; event: string; message: string };
 }
@@ -73,7 +73,7 @@ export class Bus {
     this.emitRedacted(type, this.redact(data));
   }
 
-  // Boundary: plugin or model -> subscribers. A value nested too deeply to redact loses its field, not the event.
+  // Boundary: plugin or model -> subscribers. A field too deep to redact becomes a placeholder, and the rest stays.
   redact<T extends object>(data: T): T {
     try {
       return this.#redact(data);
@@ -93,7 +93,7 @@ export class Bus {
   /** Emits data that has already been through `redact`, so that a large result is searched only once. */
   emitRedacted<T extends EventType>(type: T, data: Events[T]): void {
     const queued = this.#queue.push({ type, seq: ++this.#seq, time: Date.now(), ...data } as Event);
-    if (queued > 1) return; // An emit further up the stack is delivering, and will reach this one.
+    if (queued > 1) return; // A listener emitted this event, so the loop below is already running and will reach it.
     for (const event of this.#queue) {
       for (const subscriber of this.#subscribers) {
         if (subscriber.type === "*" || subscriber.type === event.type) this.#deliver(subscriber, event);

@@ -18,9 +18,9 @@ export interface ToolHints {
   exclusive?: boolean;
   /** How long the agent's loop lets the tool run, if that is not the default. */
   timeoutMs?: number;
-  /** The tool's output may be `Pictured`. Without this hint, an output is never searched for pictures. */
+  /** The tool's output may have the shape `Pictured`. Without this hint, such an output is sent as plain JSON. */
   pictures?: boolean;
-  /** When there are many such tools, a model gets a search for them in place of their schemas. */
+  /** When there are many such tools, the model gets `tool_search` instead of their schemas. */
   searchable?: boolean;
   /** The tool works on the conversation that calls it, so it is of no use to any other caller. */
   conversational?: boolean;

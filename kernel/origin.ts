@@ -1,7 +1,7 @@
 // Who made a call, and which tools they may use.
 import { denied } from "../base/errors.ts";
 
-/** An origin as events and the audit log record it. */
+/** The part of an `Origin` that events and the audit log record. */
 export interface OriginId {
   /** A `user` is a person or a program that uses rho. A `capability` is trusted code that acts for itself. */
   readonly kind: "user" | "agent" | "mcp" | "plugin" | "capability";
@@ -19,7 +19,7 @@ interface Chain {
   readonly parent?: Chain;
 }
 
-/** Throws unless the origins of this call and of all its parents allow the tool, so a nested call gains nothing. */
+/** Throws unless every origin from this call up to the outermost allows the tool, so nesting can't widen access. */
 export function requireAllowed(tool: string, call: Chain): void {
   for (let link: Chain | undefined = call; link; link = link.parent) {
     if (link.origin.allows?.(tool) ?? true) continue;

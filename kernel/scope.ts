@@ -11,7 +11,7 @@ export class Scope implements AsyncDisposable {
       void undo();
       throw new Error("This capability has been unloaded, so it can register nothing more.");
     }
-    const entry = { undo }; // A new object, so that a stale handle can't remove a later registration.
+    const entry = { undo }; // A new object, so that disposing twice can't remove a later `own` of the same function.
     this.#undos.add(entry);
     return { [Symbol.dispose]: () => void (this.#undos.delete(entry) && undo()) };
   }
@@ -26,7 +26,7 @@ export class Scope implements AsyncDisposable {
     return child;
   }
 
-  /** Stays synchronous while the undos are, so that no caller sees registrations half removed. */
+  /** Awaits only undos that return a promise, so that synchronous ones all run before any other code does. */
   async [Symbol.asyncDispose](): Promise<void> {
     this.#disposed = true;
     const failures: unknown[] = [];

@@ -60,9 +60,9 @@ interface AttachmentParts extends Pick<AgentOptions, "cwd" | "pdfReader" | "reso
 /** One conversation's attachments. `take` stores them in a prompt, and `prepare` adapts them to each request. */
 export class Attachments {
   readonly #parts: AttachmentParts;
-  /** The problems emitted since a prompt last attached files, so that later requests don't repeat them. */
+  /** The `attachment.problem` messages emitted since files were last attached, so that each is emitted once. */
   readonly #reported = new Set<string>();
-  /** Parsed PDFs by content hash, so that a reference is fetched for each request but parsed only once. */
+  /** Parsed PDFs by content hash. A `ref` is fetched again for each request, but needn't be parsed again. */
   readonly #pdfs = new Map<string, PdfText | string>();
   #prepared = new Map<Message, Message>();
 
@@ -93,7 +93,7 @@ export class Attachments {
     return parts;
   }
 
-  /** Prepares the attachments for one request. It fetches each reference once, and gives newer prompts priority. */
+  /** Fetches each `ref`, and adapts the attachments to the model. If too many, those of newer prompts are kept. */
   async prepare(messages: readonly Message[], client: TargetModel, signal: AbortSignal): Promise<void> {
     const holders = messages.filter((message) => getUserParts(message).some(getAttachment)).reverse();
     const fetched = new Map<string, Promise<Uint8Array | undefined>>();
@@ -141,7 +141,7 @@ export class Attachments {
     return [{ type: "text", text: part.text }];
   }
 
-  // Boundary: embedding program -> model. Its errors may name its own servers, so only the person sees them.
+  // Boundary: embedding program -> model. A `resolveAttachment` error may name a private host: no model sees it.
   async #fetch(ref: string, name: string, stop: AbortSignal): Promise<Uint8Array | undefined> {
     const { resolveAttachment, clock, sessionId, ctx } = this.#parts;
     using late = new Deadline(RESOLVE_TIMEOUT_MS, clock);

@@ -1,4 +1,4 @@
-// An attachment is stored as one of pi's blocks with an extra field, so pi still reads a picture, or a PDF's text.
+// An attachment is stored as a pi-ai text or image block plus an `attachment` field, so that pi can still read it.
 import type { ImageContent, Message, TextContent } from "@earendil-works/pi-ai";
 import { isObject } from "../../base/json.ts";
 
@@ -19,7 +19,7 @@ export interface AttachmentInfo {
 
 export type Part = (TextContent | ImageContent) & { attachment?: AttachmentInfo };
 
-// Boundary: session file -> provider. Another program may have written the field.
+// Boundary: session file -> provider. Another program may have written `attachment`, so its types are checked.
 export function getAttachment(block: object): AttachmentInfo | undefined {
   const { attachment } = block as { attachment?: unknown };
   if (!isObject(attachment) || typeof attachment.name !== "string") return undefined;

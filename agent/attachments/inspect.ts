@@ -9,7 +9,7 @@ import { isCutShort, isPdf } from "./pdf.ts";
 import type { PdfText } from "./pdf-reader.ts";
 import { detectPictureType, isTruncated, MAX_PICTURE_BYTES } from "./pictures.ts";
 
-/** A block to send, or why there is none. `caveat` says why every model gets only a PDF's text. */
+/** A block to send, or `why` there is none. `caveat` says why a PDF can only be sent as text. */
 export type Inspection = { part: Part; caveat?: string } | { why: string };
 
 const tooBig = (bytes: number): string =>

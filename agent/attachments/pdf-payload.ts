@@ -1,4 +1,4 @@
-// Sends PDFs, for which pi has no block. Each passes through pi as a random marker, and replaces it in the payload.
+// Sends PDFs, which pi-ai can't. It gets a random text marker for each, which is swapped for the PDF in its payload.
 import { randomUUID } from "node:crypto";
 import type { Api, Message } from "@earendil-works/pi-ai";
 import { isObject } from "../../base/json.ts";
@@ -6,7 +6,7 @@ import { formatLabel, getAttachment, getUserParts, type Part } from "./blocks.ts
 
 const PDF = "application/pdf";
 
-/** The payload's field for its messages, a message's field for its blocks, and how to write a PDF's block. */
+/** An API's field for the messages, a message's field for its blocks, and a function that builds a PDF block. */
 type Format = [messages: string, blocks: string, toBlock: (data: string, name: string) => object];
 
 /** OpenAI checks a file's extension as well as its type. */

@@ -1,5 +1,5 @@
-// The child process that reads one PDF from stdin and writes JSON to stdout. A thread's memory limit doesn't cover
-// decompressed streams, so a worker parses while the main thread watches the process. It ends even if rho has died.
+// The child process that turns a PDF on stdin into JSON on stdout. A worker thread parses, while the main thread
+// enforces the time and memory limits: a worker's own memory limit would miss decompressed streams.
 import { buffer } from "node:stream/consumers";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
 import { extractFormFields, extractText, getDocumentProxy } from "unpdf";
@@ -73,7 +73,7 @@ if (isMainThread) {
     () => process.memoryUsage.rss() > limits.memoryMb * 2 ** 20 && resolve({ fault: "memory" }),
     WATCH_EVERY_MS,
   );
-  const end = (): boolean => process.kill(process.pid, "SIGKILL"); // An exit would wait for the other thread.
+  const end = (): boolean => process.kill(process.pid, "SIGKILL"); // `process.exit` would wait for a busy worker.
   process.stdout.on("error", end).write(JSON.stringify(await reading), end);
 } else {
   const failed = (error: Error): PdfReading => ({ fault: error.name === "PasswordException" ? "password" : "damaged" });

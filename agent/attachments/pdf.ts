@@ -30,7 +30,7 @@ function run(program: string, bytes: Buffer, limits: PdfLimits, signal: AbortSig
   const args = ["--disallow-code-generation-from-strings", program, JSON.stringify(limits)];
   const bounds = { timeout: limits.timeoutMs + GRACE_MS, maxBuffer: limits.chars * 8, killSignal: "SIGKILL" } as const;
   return new Promise((resolve, reject) => {
-    // The reader always kills itself, so only its output shows whether it succeeded.
+    // The reader always ends by SIGKILL, so `error` is set even on success. Only stdout tells the two apart.
     const reader = execFile(process.execPath, args, { ...bounds, env: {}, signal }, (error, stdout) => {
       try {
         resolve(JSON.parse(stdout));

@@ -1,6 +1,6 @@
 import { isObject } from "../../base/json.ts";
 
-/** The limits that every provider accepts for one result. `chars` is the length of one picture in base64. */
+/** The picture limits for one tool result, within every provider's. `chars` is one picture's length in base64. */
 export const MAX_PICTURES = { count: 8, chars: 5 * 2 ** 20 } as const;
 
 /** The size limit of one picture, before base64 encoding. */
@@ -16,7 +16,7 @@ const SIGNATURES: [string, RegExp][] = [
 
 export type Block = { type: "text"; text: string } | { type: "image"; mimeType: string; data: string };
 
-/** Goes by content, because a provider refuses a whole request over one mislabelled picture. */
+/** Reads the type from the first bytes, because a provider refuses a whole request over one mislabelled picture. */
 export function detectPictureType(bytes: Buffer): string | undefined {
   const start = bytes.toString("hex", 0, 12);
   return SIGNATURES.find(([, signature]) => signature.test(start))?.[0];

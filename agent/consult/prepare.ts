@@ -29,7 +29,7 @@ const SYSTEM_PROMPTS = new Map([
   ],
 ]);
 
-// Boundary: model or program -> provider. The list says which companies may see the user's work.
+// Boundary: model or program -> provider. Only the models under `consult` in the settings may see the user's work.
 async function requireListed(ctx: Context, options: AgentOptions, model: string, purpose: string): Promise<void> {
   const { consult: settings = {} } = options;
   const hasList = listConsultModels(settings).length > 0;

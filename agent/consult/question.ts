@@ -10,7 +10,7 @@ export interface Question {
   /** Any name that `--model` takes. */
   model: string;
   prompt: string;
-  /** "critique", "second_opinion" (the default), a purpose from your settings, or free text. Picks the system prompt. */
+  /** Picks the system prompt: "critique", "second_opinion" (the default), one from your settings, or free text. */
   purpose?: string;
   /** Replaces the purpose's system prompt. */
   system?: string;
@@ -32,7 +32,7 @@ export interface ConsultResult {
 const text = Type.String({ minLength: 1 });
 const models = Type.Optional(Type.Array(text));
 
-/** Only the user's settings hold these, and never a project's. A purpose's `models` replace the general ones. */
+/** Read from the user's settings, never a project's. A purpose's `models` replace the top-level `models`. */
 export const CONSULT_SETTINGS = strictObject({
   models,
   purposes: Type.Optional(dictionary(strictObject({ system: Type.Optional(text), models }))),
@@ -41,7 +41,6 @@ export const CONSULT_SETTINGS = strictObject({
 
 export type ConsultSettings = Type.Static<typeof CONSULT_SETTINGS>;
 
-/** Lists every model that the settings name, for any purpose. */
 export const listConsultModels = ({ models = [], purposes = {} }: ConsultSettings): string[] => [
   ...new Set([...models, ...Object.values(purposes).flatMap((purpose) => purpose.models ?? [])]),
 ];

@@ -4,7 +4,6 @@ import { join } from "node:path";
 import { replaceFile } from "../../base/atomic-write.ts";
 import { errorCode, RhoError } from "../../base/errors.ts";
 
-/** The folder's name within a project's state folder. */
 export const ARTIFACTS_FOLDER = "artifacts";
 
 /** `chars` limits one artifact, and `totalBytes` all of a project's. The oldest are deleted first. */

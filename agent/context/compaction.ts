@@ -15,7 +15,7 @@ const DEFAULT_COMPACT_THRESHOLD = 0.8;
 
 const MAX_KEPT_TOKENS = 20_000;
 const MAX_REPLY_ROOM_TOKENS = 16_384;
-/** How much of each call and each result goes into a transcript. */
+/** The most characters of each tool call, and of each result, that go into a transcript. */
 const MAX_TOOL_CHARS = 2000;
 const MAX_ATTACHMENT_CHARS = 20_000;
 /** A low estimate, so that it also holds for dense text such as code or JSON. */
@@ -29,7 +29,7 @@ In progress, Decisions, Files (exact paths, and whether read or changed), Next s
 Say which model said what another model said: its words are never the user's. Name each attached file.
 Keep exact names, commands, error messages and artifact ids. If it opens with an earlier summary, keep what still holds.`;
 
-/** The most tokens that a request should have. With an unknown window (0), only the provider can set a limit. */
+/** The size at which a request is compacted. If the window is unknown (0), rho waits for the provider to refuse. */
 export function tokenLimit(contextWindow: number, threshold: number = DEFAULT_COMPACT_THRESHOLD): number {
   if (contextWindow === 0) return Number.POSITIVE_INFINITY;
   return Math.min(contextWindow * threshold, contextWindow - Math.min(MAX_REPLY_ROOM_TOKENS, contextWindow / 8));
@@ -42,8 +42,8 @@ export const estimateTokens = (messages: readonly Message[]): number =>
   messages.reduce((sum, message) => sum + estimateSize(message), 0);
 
 /**
- * Returns how many of the oldest messages to summarize, so that the rest is about a quarter of `roomTokens`. A call
- * stays with its results. The newest reply and its results stay if they fit in half, and a new prompt always stays.
+ * Returns how many of the oldest messages to summarize, so that the rest fill about a quarter of `roomTokens`. It never
+ * parts a call from its results, keeps the newest reply if that fits in half, and always keeps a new prompt.
  */
 export function findCutPoint(messages: readonly Message[], roomTokens: number): number {
   const lastReply = messages.findLastIndex(({ role }) => role !== "user");

@@ -11,7 +11,7 @@ const PART_OVERHEAD_TOKENS = 16;
 /** About the most that a provider counts for one picture, having scaled it down. */
 export const PICTURE_TOKENS = 5000;
 
-/** The tokenizer is OpenAI's. Others aren't public or aren't known, and can make more tokens of the same text. */
+/** rho counts with OpenAI's tokenizer, and multiplies by this. Other providers' can give more tokens for a text. */
 const MARGINS = { openai: 1.1, other: 1.5 };
 
 /** The tokenizer's time grows with the square of a word's length, so it gets text in slices. */
@@ -56,7 +56,7 @@ const preamble = ({ systemPrompt, tools }: Request): string[] => [
   ...tools.map((tool) => JSON.stringify(tool)),
 ];
 
-/** Estimates one conversation's requests: what the provider last counted, and the tokenizer's count of what is new. */
+/** Estimates a request as the provider's count for the previous one, plus a local count of what was added since. */
 export class Estimator {
   readonly #margin: number;
   #counted: { tokens: number; preamble: Set<string>; messages: Message[] } | undefined;
@@ -112,7 +112,7 @@ export class Estimator {
 
   /** Returns the provider's figures for a reply, with estimates where it gave none or the reply was cut short. */
   computeUsage(reply: AssistantMessage, allowed: { inputTokens: number; maxOutputTokens: number }): Usage {
-    // Boundary: server -> ledger. A figure below zero would be a refund.
+    // Boundary: server -> budget. Negative counts are zeroed, or they would lower the recorded spending.
     const figure = (value: number): number => (Number.isFinite(value) && value > 0 ? value : 0);
     const { usage } = reply;
     const { input, output, cacheRead, cacheWrite } = mapSplit((kind) => figure(usage[kind]));

@@ -17,7 +17,6 @@ import type { History } from "./history.ts";
 /** A second compaction leaves little but the summary, so a third would gain nothing. */
 const MAX_COMPACTIONS_FOR_ONE_REQUEST = 2;
 
-/** What a conversation needs to send a request that fits the model's context window. */
 export interface RequestContext {
   ctx: Context;
   history: History;
@@ -34,7 +33,7 @@ const overflow = (model: string, { message }: Failure): Failure => ({
     `Send a shorter prompt, offer fewer tools with --tools, or choose a model with a larger window. ${message}`,
 });
 
-/** Replaces the oldest messages with a summary, and emits `agent.compacted`. After a failure, the history is unchanged. */
+/** Replaces the oldest messages with a summary, and emits `agent.compacted`. A failure changes nothing. */
 export async function shrink(
   requests: RequestContext,
   preamble: Omit<Request, "messages">,
@@ -58,7 +57,7 @@ export async function shrink(
   return figures;
 }
 
-/** Gets the conversation's next reply. It compacts first if the window is nearly full, and again if the provider refuses. */
+/** Gets the next reply. It compacts first if the window is nearly full, and again if the request overflows it. */
 export async function nextReply(
   requests: RequestContext,
   preamble: Omit<Request, "messages">,
@@ -70,7 +69,7 @@ export async function nextReply(
   const request = (from = 0): Request => ({ ...preamble, messages: messages().slice(from) });
   const limit = (): number => tokenLimit(sender.client.model.contextWindow, requests.threshold);
   const cut = (): number => findCutPoint(messages(), Math.min(limit(), estimateTokens(messages())));
-  // If the newest prompt is what doesn't fit, a summary would lose the older messages and gain nothing.
+  // Detects a huge newest prompt: summarizing the little that precedes it would lose detail and free no room.
   const isMostlyKept = (replaces: number): boolean =>
     estimateTokens(messages().slice(0, replaces)) <= estimateTokens(messages()) / 20;
 
@@ -78,7 +77,7 @@ export async function nextReply(
   if (tokens > limit()) {
     const replaces = cut();
     const tokensKept = sender.client.estimate(request(replaces));
-    // If the tools and instructions fill the window, a summary gains little, and would be paid for at every request.
+    // Skips a summary that frees little, as when tools fill the window: it would be paid for before every request.
     if (replaces > 0 && tokens - tokensKept >= limit() / 5 && tokensKept < sender.client.model.contextWindow) {
       const shrunk = await shrink(requests, preamble, "threshold", replaces, signal);
       if ("code" in shrunk && shrunk.code === "cancelled") throw toError(shrunk); // After any other failure, the request may still fit.

@@ -52,7 +52,7 @@ export class History {
     this.#items.push({ id, message });
   }
 
-  /** Adds a message from rho itself, which the session marks as not the user's. */
+  /** Adds a message from rho itself. The model gets it in the user's role, but the session stores it as rho's. */
   note(kind: string, text: string): void {
     const fields = { customType: `rho.${kind}`, content: text, display: false };
     this.#items.push({ id: this.#log?.append("custom_message", fields), message: userMessage(text) });
@@ -63,7 +63,7 @@ export class History {
     this.#log?.append("message", { message: broken });
   }
 
-  /** Takes a message out of what is sent, if it is still there. */
+  /** Removes a message from later requests. The session keeps it, and gains an entry that cancels it. */
   forget(message: Message): void {
     const place = this.#items.findLastIndex((item) => item.message === message);
     const [item] = place < 0 ? [] : this.#items.splice(place, 1);

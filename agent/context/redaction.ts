@@ -1,9 +1,9 @@
-// Takes secrets out of a conversation at its two exits: a request to a model, and an entry of a session's file.
+// Takes secrets out of a conversation where it leaves rho: in a request to a model, and in a session's file.
 import type { Message } from "@earendil-works/pi-ai";
 import { type Redact, redactJson, redactMessage } from "../../base/secrets/json.ts";
 import type { Request } from "./estimate.ts";
 
-/** Pictures, ids and signed thinking stay as they are: the provider checks them. */
+/** Leaves pictures, ids and thinking blocks as they are, because providers reject altered ones. */
 export function redactContent<M extends Pick<Message, "content">>(message: M, redact: Redact): M {
   if (typeof message.content === "string") return { ...message, content: redact(message.content) };
   const content = message.content.map((block) => {

@@ -13,7 +13,7 @@ export const RELAYED_ENTRY = "rho.model_message";
 const authorName = ({ model, purpose }: Author): string => (purpose ? `${model} (${purpose})` : model);
 
 // Boundary: model -> model. The text must not be able to close its own frame, and continue as the user.
-/** No provider's API has a role for a third party, so the text itself names its author. pi sends that text as it is. */
+/** Wraps the text in a note that names its author, since providers' APIs have no role for a second model. */
 export function frameMessage(text: string, author: Author): string {
   const inert = (words: string): string => words.replace(/<(?=\s*\/?\s*model_message)/gi, "&lt;");
   return (

@@ -1,4 +1,4 @@
-// Drawing is billed in two parts: the driver, which is the model that calls OpenAI's image tool, and the picture.
+// The most and least output tokens for the driver: the model that calls OpenAI's image tool. It is billed separately.
 import { fauxAssistantMessage } from "@earendil-works/pi-ai";
 import { errorMessage, type Failure, RhoError, toError, toFailure } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
@@ -51,7 +51,7 @@ function estimatePictureTokens({ size, quality }: ImageRequest): number {
   return Math.ceil(TOKENS_BY_QUALITY[quality] * Math.max(1, (width * height) / USUAL_PIXELS));
 }
 
-/** Uses the provider's counts. Where it gave none, estimates the most that it may have done. */
+/** Returns the provider's token counts. Where it gave none, assumes the most that it could charge. */
 function computeCharges(
   request: ImageRequest,
   state: StreamState,
@@ -69,7 +69,7 @@ function computeCharges(
 export interface DrawContext {
   ctx: Context;
   options: ModelOptions;
-  /** The model that is asked to use the tool. */
+  /** The driver: the model that is asked to call the image tool. */
   model: string;
   timeoutMs: number;
   signal: AbortSignal;
@@ -82,7 +82,7 @@ export interface DrawResult {
   bytes: Buffer;
   mimeType: string;
   model: string;
-  /** These three are as the provider reports them, and may be empty. */
+  /** `revisedPrompt`, `size` and `action` are as the provider reports them, and may be empty. */
   revisedPrompt: string;
   size: string;
   action: string;
@@ -113,7 +113,7 @@ function callApi({ access, deadline }: Job, { model }: RemoteChoice, path: strin
   return fetch(`${model.baseUrl}/${path}`, { ...sending, headers, redirect: "error", signal: deadline });
 }
 
-/** Passes the gates as two nested requests, so that the picture and the driver are each charged at their own price. */
+/** Sends one request inside two `callModel`s, so that the picture and the driver are each charged at their price. */
 async function attempt(job: Job, choice: RemoteChoice): Promise<{ state: StreamState; error?: Failure }> {
   const { ctx, spent, request } = job;
   const subscription = !!job.access.signIn;

@@ -7,7 +7,7 @@ export const IMAGE_FORMATS = ["png", "jpeg", "webp"] as const;
 
 export const DEFAULT_DRAWING_TIMEOUT_MS = 240_000;
 
-/** The driver only passes the prompt on to OpenAI's image tool, so a cheap model will do. */
+/** The driver is the model that passes the prompt on to OpenAI's image tool, so a cheap one will do. */
 export const DEFAULT_DRIVER = "openai/gpt-5.6-luna";
 
 const Size = Type.String({

@@ -14,7 +14,7 @@ export const INSTRUCTIONS = "Draw what the user describes with the image_generat
 /** What has arrived so far. It is kept after a failure, because a failed request may still be billed. */
 export interface StreamState {
   response?: { status: number; headers: Record<string, string> };
-  /** The hosted tool was started. */
+  /** OpenAI's image tool has started. */
   isDrawing?: boolean;
   isFinished?: boolean;
   item?: Record<string, unknown>;
@@ -53,7 +53,7 @@ export const createBody = (model: string, request: ImageRequest, maxOutputTokens
   ...(maxOutputTokens !== undefined && { max_output_tokens: maxOutputTokens, max_tool_calls: 1 }),
 });
 
-// Boundary: server -> ledger. A negative figure would be a refund, and all zeros mean that nothing was counted.
+// Boundary: server -> budget. Negative counts are zeroed, and all zeros are taken as no count at all.
 function parseUsage(untrusted: unknown): Usage | undefined {
   const figure = (value: unknown): number => (Number.isSafeInteger(value) && Number(value) > 0 ? Number(value) : 0);
   const { input_tokens, output_tokens, input_tokens_details, cached_tokens } = asFields(untrusted);
@@ -108,7 +108,7 @@ export function readBounded({ body }: Response): ReadableStream<string> {
   return (body ?? new Blob([]).stream()).pipeThrough(counter).pipeThrough(new TextDecoderStream());
 }
 
-/** Text that is no JSON object, such as a proxy's page or "[DONE]", has no fields. */
+/** Returns `{}` for text that isn't a JSON object, such as a proxy's error page or "[DONE]". */
 export const parseFields = (text: string): Record<string, unknown> => asFields(tryParseJson(text));
 
 /** Updates `state` as the response arrives. */

@@ -3,8 +3,8 @@ import { describeJsonLoss } from "../../base/json-loss.ts";
 import { mayLoseDigits, parseKeepingDigits } from "../../base/numbers.ts";
 
 /**
- * Marks each call in which pi's parsing has rounded a number, so that the call is refused. `written` holds each call's
- * arguments as the model wrote them, indexed by the call's position in the reply.
+ * Sets `argumentsError` on each call in which parsing rounded a number, such as a 20-digit id, so that it is refused.
+ * `written` holds each call's arguments as the model wrote them, indexed by the call's position in the reply.
  */
 export function refuseRounded(message: AssistantMessage, written: readonly string[]): AssistantMessage {
   const content = message.content.map((block, place) => {
@@ -17,7 +17,7 @@ export function refuseRounded(message: AssistantMessage, written: readonly strin
       // The conversation keeps the digits as a string, or the model would copy the rounded ones into its next call.
       return { ...block, arguments: parseKeepingDigits(json, String) as JsonObject, argumentsError };
     } catch {
-      return block; // The reply was cut off, so its calls don't run.
+      return block; // The JSON is incomplete because the reply was cut off, so the call won't run anyway.
     }
   });
   return { ...message, content };

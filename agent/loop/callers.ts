@@ -22,7 +22,7 @@ export interface Caller {
     /** When the conversation began or, if it was resumed, when its last message was written. */
     readonly lastActiveAt: number;
   };
-  /** The longest result that the conversation's model gets unshortened. */
+  /** Results longer than this are shortened before the model gets them. */
   readonly maxResultChars: number;
   /** Searches the tools that the conversation may call, and returns text for its model. */
   searchTools(query: string): string;
@@ -47,7 +47,7 @@ export class AgentOrigin implements Origin {
   }
 }
 
-/** The conversation that made a call. It is undefined if a person, a program, an MCP client or a plugin did. */
+/** Returns the conversation that made a call, or `undefined` if a person, program, MCP client or plugin made it. */
 export const findCaller = ({ origin }: Call): Caller | undefined =>
   origin instanceof AgentOrigin ? origin.conversation : undefined;
 

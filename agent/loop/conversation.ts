@@ -81,7 +81,6 @@ export class Conversation {
     return new Conversation(shared, { role: "agent", systemPrompt, ctx, client, depth: 0, ask, allows });
   }
 
-  /** The label of the model that was chosen. */
   get model(): string {
     return this.#self.client.label;
   }
@@ -114,7 +113,7 @@ export class Conversation {
     const callContext = (): CallContext => this.#callContext();
     const run = new Run({ options, role, systemPrompt, requests, inbox, signal, callContext });
     const result = await catchAsResult("model_error", () => run.start(prompt, more));
-    // Any sub-agents have been stopped by now, and their last events must come before `agent.end`.
+    // Stopped sub-agents may still be winding down. Waiting puts their last events before `agent.end`.
     if (role === "agent") await Promise.allSettled(running);
     return result;
   }

@@ -6,8 +6,8 @@ export interface Delta {
 }
 
 /**
- * Redacts a reply's words and thinking as they stream in. A secret arrives in pieces that no later exit could
- * recognise, so text that could be the start of one is held back.
+ * Redacts a reply's text and thinking as they stream in. A secret can be split across two pieces, and neither half
+ * would be recognised, so text that could begin a secret is held back until more arrives.
  */
 export class DeltaRedactor {
   readonly #secrets: Pick<Context, "redact" | "unfinishedSecretAt">;

@@ -14,7 +14,7 @@ export class Inbox {
     return this.#isOpen;
   }
 
-  /** Removes and returns all the steering, or the first follow-up. */
+  /** Removes and returns every waiting "steer" text, or only the first "follow_up". */
   take(from: Source): string[] {
     const taken = this.#waiting.filter((entry) => entry.from === from).slice(0, from === "steer" ? undefined : 1);
     this.#waiting = this.#waiting.filter((entry) => !taken.includes(entry));

@@ -8,7 +8,7 @@ import { type Artifacts, abridge, describeOmission } from "../context/artifacts.
 export const MAX_RESULT_CHARS = 50_000;
 const MIN_RESULT_CHARS = 4000;
 
-/** One result may fill about a quarter of the context window, at four characters a token. An unknown window is 0. */
+/** About a quarter of the window, as a token is about four characters. `contextWindow` is 0 if unknown. */
 export const resultLimit = (contextWindow: number): number =>
   Math.min(MAX_RESULT_CHARS, Math.max(MIN_RESULT_CHARS, contextWindow || MAX_RESULT_CHARS));
 
@@ -19,11 +19,11 @@ export interface ResultLimits {
   artifacts: Artifacts | undefined;
 }
 
-/** Shortens a text that is too long, and saves the whole as an artifact. It redacts first, since a cut could split a secret. */
+/** Shortens a long text, and saves the whole as an artifact. It redacts first, since a cut could split a secret. */
 export async function fitResult(plain: string, { ctx, maxChars, artifacts }: ResultLimits): Promise<string> {
   const text = ctx.redact(plain);
   if (text.length <= maxChars) return text;
-  const id = await artifacts?.save(text).catch(() => undefined); // A full disk should not cost the result too.
+  const id = await artifacts?.save(text).catch(() => undefined); // If saving fails, still return the shortened text.
   return abridge(text, maxChars, (start, end) => {
     const more = id ? ` read_artifact ${JSON.stringify({ id, offset: start })} gives them.` : "";
     return describeOmission(start, end) + more;

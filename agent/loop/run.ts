@@ -26,13 +26,12 @@ export interface RunParts {
   systemPrompt: string;
   role: "agent" | "sub-agent" | "consulted model";
   requests: RequestContext;
-  /** A function, because the limits on results follow the model, and a fallback model may take over. */
+  /** A function, because `maxChars` depends on the model, which changes if the fallback takes over. */
   callContext(): CallContext;
   inbox: Inbox;
   signal: AbortSignal;
 }
 
-/** Runs the loop for one prompt. */
 export class Run {
   readonly #parts: RunParts;
   #hasReply = false;
@@ -62,8 +61,8 @@ export class Run {
     ];
     for (const message of prompt) history.add(message);
 
-    // A prompt that is too large for the budget or the model, or has a file that the provider refuses, would make
-    // every later request fail too.
+    // Removes a prompt that failed before any reply. If it is too large for the budget or the model, or has a file that
+    // the provider refuses, keeping it would make every later request fail too.
     const forgetPrompt = (): void => {
       if (!this.#hasReply) for (const message of prompt) history.forget(message);
     };
@@ -102,12 +101,12 @@ export class Run {
     const { tools, news } = this.#parts.callContext().toolbox.offer();
     if (news) this.#addInput(news, "tools");
     const isLast = this.#turns++ >= maxTurns;
-    if (isLast) this.#addInput(WRAP_UP, "limit"); // The tools stay on offer, or the whole request would miss the cache.
+    if (isLast) this.#addInput(WRAP_UP, "limit"); // Tools stay listed: removing them would miss the prompt cache.
     history.flush();
 
     const { message, error: failed } = await nextReply(requests, { systemPrompt, tools }, signal);
     const calls = message.content.filter((block) => block.type === "toolCall");
-    // These words become the prompt's result, which reaches its caller without passing the kernel.
+    // This becomes the prompt's result, which is no event or tool result, so the kernel won't redact it.
     this.#lastReplyText = ctx.redact(contentText(message.content, ""));
     const error = failed ?? (isLast ? this.#describeLimit(maxTurns) : undefined);
     if (!failed || message.stopReason === "length") {
@@ -149,11 +148,11 @@ export class Run {
     if (succeeded.size === 0) return;
     const afterTools = (): Promise<string> =>
       runExtensions(options.extensions, (one) => one.afterTools?.([...succeeded], signal));
-    // A hook runs alone, like a tool that changes files: a sub-agent's edit would spoil a run of the tests.
+    // Hooks share the queue of exclusive tools, so that a sub-agent can't edit files while a hook runs the tests.
     await this.#addHookText(await runWhenFree(context.exclusively, () => unlessAborted(afterTools(), signal), signal));
   }
 
-  /** Reminds the model again only after progress, so that one that can't finish its list may still stop. */
+  /** Reminds again only if fewer items are open than last time, so that a model that is stuck can still stop. */
   #remindOfTodos(): boolean {
     const { todos } = this.#parts.requests.history;
     const open = openTodos(todos).length;

@@ -19,7 +19,7 @@ const isForSearch = (tool: ToolInfo): boolean => [SEARCH_TOOL, CALL_TOOL].includ
 interface Offer {
   /** Sorted by name, so that the same tools always give the same bytes, which the provider can cache. */
   tools: Tool[];
-  /** Describes the searchable tools that changed since the last offer, since `tools` doesn't list those. */
+  /** Tells the model which searchable tools changed since the last request, when `tools` leaves them out. */
   news?: string;
 }
 
@@ -27,7 +27,7 @@ interface Offer {
 export class Toolbox {
   readonly #ctx: Context;
   readonly #allows: (tool: string) => boolean;
-  /** The searchable tools of the last offer, each with its schema as JSON. */
+  /** The searchable tools at the last `offer()`: each name, with its schema as JSON. */
   #known: Map<string, string> | undefined;
   #isSearching = false;
 
@@ -36,7 +36,7 @@ export class Toolbox {
     this.#allows = allows;
   }
 
-  /** The two search tools need no permission, because they reach only tools that are allowed. */
+  /** `tool_search` and `tool_call` needn't be among the allowed tools, because they reach only those that are. */
   allows(tool: string): boolean {
     return this.#allows(tool) || (this.#isSearching && [SEARCH_TOOL, CALL_TOOL].includes(tool));
   }

@@ -37,7 +37,6 @@ interface CallOutcome {
 /** A call's result, and the tool that produced it, if that tool ran to its end. */
 type CallEnd = [Result, ToolInfo?];
 
-/** What a conversation's tool calls need. */
 export interface CallContext extends ResultLimits {
   toolbox: Toolbox;
   ask: Ask;
@@ -71,7 +70,7 @@ export function startCalls(
     const { name, input, info } = context.toolbox.resolve(call.name, given);
     const run = (): Promise<CallEnd> => runCall(context, name, input, signal);
     let ended: Promise<CallEnd>;
-    // An unknown tool may exist by the time that its call runs, and may then change files.
+    // An unknown tool counts as exclusive: an earlier call may add it, and it may change files.
     if (!info || info.hints?.exclusive) {
       const before = Promise.all([lastExclusive, ...since]);
       ended = before.then(async () => (await runWhenFree(context.exclusively, run, signal)) ?? [NOT_RUN]);

@@ -1,4 +1,3 @@
-// Finds the key or the sign-in for a provider.
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import type { AuthContext, Provider, ProviderEnv, ProviderHeaders } from "@earendil-works/pi-ai";
@@ -8,7 +7,7 @@ import { noModel } from "./catalog.ts";
 import { CHATGPT, type Credential, noKey, requireUsableKey, type SignIn } from "./credentials.ts";
 import { parseEndpoint } from "./entry.ts";
 
-/** The credentials for a request. They include a key, so show only `source`. */
+/** The credentials for a request. Only `source` is safe to show or log. */
 export interface Access {
   /** The flag, variable or login that the key came from. Absent if the server needs no key. */
   source?: string;
@@ -27,7 +26,7 @@ const URL_VARIABLES = new Map([
 ]);
 
 /** These variables are hidden from pi, which would prefer them to an API key. They are mostly set for Claude Code. */
-const UNREAD = /^ANTHROPIC_(AUTH_TOKEN|OAUTH_TOKEN|FEDERATION_RULE_ID)$/;
+const HIDDEN = /^ANTHROPIC_(AUTH_TOKEN|OAUTH_TOKEN|FEDERATION_RULE_ID)$/;
 
 export function requireEndpoint(text: string, source: string): string {
   const url = parseEndpoint(text);
@@ -58,7 +57,7 @@ async function resolve(
   given?: Access,
 ): Promise<Access | undefined> {
   const ctx: AuthContext = {
-    env: async (name) => (UNREAD.test(name) ? undefined : read(name)?.trim() || undefined),
+    env: async (name) => (HIDDEN.test(name) ? undefined : read(name)?.trim() || undefined),
     fileExists: async (path) => existsSync(path.replace(/^~/, homedir)),
   };
   const credential = given && { type: "api_key" as const, key: given.apiKey };
@@ -80,7 +79,7 @@ export async function findAccess(
   const read = (name: string): string | undefined => env[name];
   if (given) return resolve(provider, read, given);
   const signIn = stored[CHATGPT];
-  // Boundary: rho -> any server that a variable names. A sign-in is the user's account, and goes to OpenAI alone.
+  // Boundary: rho -> server. A ChatGPT sign-in goes only to OpenAI, never to a server that OPENAI_BASE_URL names.
   if (provider.id === "openai" && signIn?.type === "oauth" && !findUrlOverride(provider, env)) {
     return { source: loginSource(CHATGPT), signIn };
   }
@@ -90,7 +89,7 @@ export async function findAccess(
   return resolve(provider, read, { source: loginSource(provider.id), apiKey: own.key });
 }
 
-/** Lists the variables that a provider reads, its key's first. pi has no list, so this records what it asks for. */
+/** Lists the environment variables that a provider reads, its key's first, by recording which ones pi looks up. */
 export async function listVariables(provider: Provider): Promise<string[]> {
   const asked: string[] = [];
   await resolve(provider, (name) => void asked.push(name));

@@ -11,7 +11,7 @@ import type { Price, Split } from "./price.ts";
 registerLazyOAuthFlows();
 registerLazyBedrockProvider();
 
-/** pi reaches these only by presenting itself as another product. */
+/** Providers that rho refuses, each with a remedy. pi reaches them only by posing as another product. */
 const LEFT_OUT = new Map([
   ["github-copilot", "Choose another provider."],
   ["openai-codex", "For a ChatGPT subscription, run `rho login chatgpt`."],
@@ -36,7 +36,7 @@ export const DEFAULT_MODELS: ReadonlyMap<string, string> = new Map([
   ["openrouter", "moonshotai/kimi-k2.7-code"],
 ]);
 
-/** Other providers resell these makers' models under the same ids. An id with no provider means the maker's own. */
+/** Who makes each family of models. Resellers use the same ids, so a bare id such as "claude-..." means the maker. */
 const MAKERS = new Map([
   ["anthropic", /^claude(-|$)/],
   ["openai", /^(gpt(-(?!oss)|$)|chat-|o\d)/],
@@ -55,7 +55,7 @@ export function findProvider(name: string): Provider | undefined {
   return PROVIDERS.get(name);
 }
 
-/** The catalog has zero for an unknown price. A cached token with no price of its own costs as much as other input. */
+/** The catalog's zero means unknown, not free. Cached tokens with no listed price are priced as ordinary input. */
 export function getListedPrice({ cost }: Model<Api>): Price | undefined {
   if (!(cost.input + cost.output > 0)) return undefined;
   const filled = ({ input, output, cacheRead, cacheWrite }: Split): Split => ({

@@ -70,7 +70,7 @@ export async function chooseModel(options: ModelOptions): Promise<RemoteChoice> 
   return choice;
 }
 
-/** Chooses a second model, such as a fallback. Unless it has access of its own, it uses the first one's URL and key. */
+/** Chooses a second model, such as a fallback. It inherits --base-url and --api-key only if they can apply to it. */
 async function chooseOverride(sources: Sources, model: string): Promise<RemoteChoice> {
   const { options, entries, stored } = sources;
   const given = { ...sources, options: { ...options, model } };
@@ -128,7 +128,7 @@ const describeUnlisted = (
   id,
   name: id,
   provider,
-  reasoning: thinking !== "off", // Only the user knows whether an unlisted model can think.
+  reasoning: thinking !== "off", // An unlisted model is assumed to think if the user asks it to.
   input: ["text"],
   cost: FREE,
   contextWindow: 0, // Unknown.
@@ -205,7 +205,7 @@ export function chooseFromProvider(
   };
 }
 
-// Boundary: rho -> any server that a flag or a file names. A provider's key goes to that provider alone.
+// Boundary: rho -> server. The URL is untrusted, so a provider's key is sent only if the URL is that provider's.
 function chooseEndpoint(
   options: ModelOptions,
   entry: ModelEntry,
@@ -224,7 +224,7 @@ function chooseEndpoint(
   );
   const known = owners.map((owner) => findListedModel(owner, id)).find(Boolean);
   const api = entry.api ?? PROVIDER_FORMATS[like] ?? "openai-completions";
-  // OpenAI's own servers no longer take `max_tokens`. Others may ignore its successor, and so exceed the budget.
+  // OpenAI now refuses `max_tokens`. Other servers may ignore `max_completion_tokens`, and so exceed the budget.
   const maxTokensField = /\.openai(\.azure)?\.com$/.test(hostname) ? "max_completion_tokens" : "max_tokens";
   const model: Model<Api> = {
     ...describeUnlisted(id, "endpoint", options),

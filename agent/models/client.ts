@@ -32,7 +32,7 @@ import { parseWindows } from "./windows.ts";
 
 export interface Reply extends ModelReply {
   message: AssistantMessage;
-  /** Set when the request failed in a way that may pass. */
+  /** Set when the failure may be temporary, or compacting may fix it. */
   retry?: Retry;
 }
 
@@ -49,7 +49,7 @@ function unsent(error: Failure): Reply {
   return { message, usage: NO_USAGE, error };
 }
 
-/** Every model is opened here. Rejects, with a remedy, if `options` name no model that can be used. */
+/** Creates the client for a model. Rejects, with a remedy, if `options` name no model that can be used. */
 export async function openModel(ctx: Context, options: ModelOptions): Promise<ModelClient> {
   if (options.script) return new ModelClient(ctx, options, scriptConnection(options.script));
   const choice = await chooseModel(options);
@@ -69,17 +69,15 @@ export async function getCurrentAccess(
 export class ModelClient {
   /** `contextWindow` is 0 where it is not known. */
   readonly model: Model<Api>;
-  /** The model's name for people and for events. */
   readonly label: string;
   /** The thinking level to ask for. With "off", requests don't mention thinking. */
   readonly thinking: Thinking;
   readonly takesPdfs: boolean;
-  /** The total of this client's requests so far. */
   readonly spent: UsageTotal;
   readonly #ctx: Context;
   readonly #options: ModelOptions;
   readonly #connection: Connection;
-  /** Absent for a script. */
+  /** Absent for a scripted model. */
   readonly #choice: RemoteChoice | undefined;
   readonly #estimator: Estimator;
 
@@ -96,7 +94,6 @@ export class ModelClient {
     this.#estimator = new Estimator(this.model);
   }
 
-  /** Estimates the request's input, in tokens. */
   estimate(request: Request): number {
     return this.#estimator.estimate(request);
   }
@@ -127,7 +124,7 @@ export class ModelClient {
       const overflows = !isLowered && (isByContext || isContextOverflow(reply.message, this.model.contextWindow));
       return { ...reply, error: cutOff(allowed, isLowered), ...(overflows && { retry: { kind: "overflow" } }) };
     });
-    // A gate may be waiting for another process, and aborting must not wait for that.
+    // The budget's gate may be waiting for another process. An abort at that stage returns at once.
     return (await unlessAborted(Promise.race([passed.promise, replied]), signal)) ? replied : unsent(CANCELLED);
   }
 

@@ -23,7 +23,6 @@ export interface SendOptions extends SimpleStreamOptions {
   onResponse(response: ProviderResponse): void;
 }
 
-/** A model, and a function that sends it one request. */
 export interface Connection {
   model: Model<Api>;
   stream(context: TranscriptContext, options: SendOptions): AssistantMessageEventStream;
@@ -36,12 +35,12 @@ const APIS: Record<NonNullable<ModelEntry["api"]>, () => ProviderStreams> = {
   "google-generative-ai": googleGenerativeAIApi,
 };
 
-const PLAIN = {
+const DISABLED_FEATURES = {
   // Each request lists the current tools, so the newer ways to announce a change of tools are not needed.
   supportsMidConvoToolChanges: false,
   supportsAdditionalTools: false,
   supportsToolSearch: false,
-  // With these, the server could pick another model, at a price that no gate saw.
+  // A list here would let the server switch to another model, at a price that the budget never checked.
   allowedFallbackModels: undefined,
 };
 
@@ -55,8 +54,9 @@ export function connect({ model, provider }: RemoteChoice): Connection {
       // pi adds a thinking budget to `maxTokens`, up to the model's own limit, so that limit is lowered too. pi also
       // keeps 4,096 tokens of the window free, which leaves a small model no room to reply, so the window is hidden
       // from it.
-      const held = { ...model, maxTokens: options.maxTokens, contextWindow: 0, compat: { ...model.compat, ...PLAIN } };
-      return api.streamSimple(held, context, {
+      const compat = { ...model.compat, ...DISABLED_FEATURES };
+      const capped = { ...model, maxTokens: options.maxTokens, contextWindow: 0, compat };
+      return api.streamSimple(capped, context, {
         ...options,
         apiKey: access.source === undefined ? "none" : access.apiKey, // pi requires a key.
         headers: { ...getOpenCodeSessionHeaders(model, sessionId), ...access.headers },
@@ -65,7 +65,7 @@ export function connect({ model, provider }: RemoteChoice): Connection {
         disableContinuation: true,
         identity: { userAgent: { custom: "rho" }, attribution: null },
         maxRetries: 0, // A retry inside pi would bypass the gates.
-        // Amazon's SDK has its own way of sending.
+        // Amazon's SDK doesn't use `fetch`, so it can't be wrapped.
         ...(model.api === "bedrock-converse-stream"
           ? { onResponse }
           : { fetch: watchedFetch(model, access, onResponse) }),
@@ -74,8 +74,8 @@ export function connect({ model, provider }: RemoteChoice): Connection {
   };
 }
 
-// Boundary: rho -> another company's server. The SDKs that pi uses for many providers add headers from `process.env`
-// that are meant for their own makers.
+// Boundary: rho -> another company's server. pi reaches many providers through OpenAI's and Anthropic's SDKs, which add
+// headers from `process.env`, such as an organization id. Those must go only to that SDK's own company.
 function dropStrayHeaders(headers: Headers, provider: string): void {
   for (const maker of ["openai", "anthropic"].filter((name) => name !== provider)) {
     for (const name of ["organization", "project"]) headers.delete(`${maker}-${name}`);

@@ -17,13 +17,13 @@ export interface CredentialStore {
   /** Called before each request to a model. */
   read(): Promise<Record<string, Credential>>;
   /**
-   * Replaces one credential by what `change` makes of it; `undefined` removes it, and a rejection changes nothing.
-   * No two changes may overlap, in any process that shares the store: a refresh token works only once.
+   * Replaces one credential with the result of `change`; `undefined` removes it, and a rejection changes nothing. Run
+   * one update at a time, across all processes that share the store, because a refresh token works only once.
    */
   update(name: string, change: (current: Credential | undefined) => Promise<Credential | undefined>): Promise<void>;
 }
 
-/** The name of ChatGPT's sign-in. It is not "openai", so that it can be kept beside an API key. */
+/** The key under which a ChatGPT sign-in is stored. "openai" is left for an API key, so a user can have both. */
 export const CHATGPT = "chatgpt";
 
 const MAX_KEY_CHARS = 16_384;

@@ -18,7 +18,6 @@ export const isUnreachable = ({ errorMessage = "" }: AssistantMessage): boolean 
 
 export interface Retry {
   kind: "transient" | "rate_limit" | "overflow";
-  /** How long the server asked rho to wait. */
   afterMs?: number;
 }
 
@@ -28,7 +27,7 @@ const OUT_OF_CREDIT = /insufficient_quota|out of budget/i;
 /** The reasons that providers give for ending a reply because of what it, or the request, says. */
 const DECLINED = /refusal|sensitive|content_filter|safety|prohibited|recitation|blocklist/i;
 
-/** Returns when the last of a subscription's exhausted windows resets. */
+/** Returns when a subscription is usable again: the latest reset time among its used-up allowances. */
 function reopensAt(windows: Window[]): number | undefined {
   const times = windows.flatMap(({ usedPercent, resetsAt }) => (usedPercent >= 100 && resetsAt ? [resetsAt] : []));
   return times.length > 0 ? Math.max(...times) : undefined;
@@ -58,9 +57,8 @@ export function classifyRetry(
   return isRetryableAssistantError(reply) ? { kind: "transient" } : undefined;
 }
 
-/** What is known of a request that failed. */
 interface Attempt {
-  /** Absent for a script. */
+  /** Absent for a scripted model. */
   choice: RemoteChoice | undefined;
   access: Access;
   response: ProviderResponse | undefined;
@@ -69,7 +67,6 @@ interface Attempt {
   windows: Window[];
 }
 
-/** Names the cause of a failed request and its remedy. */
 export function modelFailure(reply: AssistantMessage, attempt: Attempt): Failure {
   const said = reply.errorMessage ?? "no reason given";
   const { choice, access } = attempt;
@@ -78,14 +75,14 @@ export function modelFailure(reply: AssistantMessage, attempt: Attempt): Failure
   const detail = (access.apiKey && access.apiKey.length >= 8 ? said.replaceAll(access.apiKey, "[key]") : said)
     .replace(/[\s\p{Cc}]+/gu, " ")
     .slice(0, MAX_DETAIL_CHARS);
-  reply.errorMessage = detail; // A session may keep the message.
+  reply.errorMessage = detail; // The session may store this reply, so it gets the cleaned text too.
   return { code: "model_error", message: `${explain(choice, reply, attempt)} (${detail})` };
 }
 
 function explain(choice: RemoteChoice, reply: AssistantMessage, attempt: Attempt): string {
   const { access, response, isBuilt, windows } = attempt;
   const { label, model } = choice;
-  const server = /^https?:[^{]+$/.test(model.baseUrl) ? model.baseUrl : label; // Some URLs are templates.
+  const server = /^https?:[^{]+$/.test(model.baseUrl) ? model.baseUrl : label; // Some URLs have `{placeholders}`.
   const status = response?.status;
   if (status === undefined) {
     if (!isBuilt) return `No request to ${label} could be made. Check that provider's settings.`;

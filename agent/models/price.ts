@@ -14,7 +14,7 @@ export interface Price extends Split {
   tiers?: (Split & { inputTokensAbove: number })[];
 }
 
-/** One of a subscription's allowances, as its provider last reported it. */
+/** One of a subscription's usage limits over a period of `minutes`, as its provider last reported it. */
 export interface Window {
   name: string;
   usedPercent: number;
@@ -27,9 +27,9 @@ export interface Window {
 export interface PricedRequest extends ModelRequest {
   /** Absent if the price is not known. */
   readonly price?: Price;
-  /** A remedy, for a model with no price. */
+  /** Tells the user how to set a price, for the error about a model that has none. */
   readonly howToPrice?: string;
-  /** A subscription pays for the request, so its price is notional. */
+  /** A subscription pays for the request, so `price` is only what the API would have charged. */
   readonly subscription?: boolean;
   /** A gate may not lower the reply's limit below this: the reply would be useless, or the provider takes no limit. */
   readonly leastOutputTokens?: number;
@@ -66,7 +66,7 @@ export function getRates(price: Price, inputTokens: number): Split {
   return mapSplit((kind) => (tier ?? price)[kind] / 1e6);
 }
 
-/** Returns dollars by kind of token. A provider's bill is divided in proportion to the price, or else to the tokens. */
+/** Returns dollars by kind of token. A `billedUsd` is split in proportion to the listed costs, or else the tokens. */
 export function computeCost(price: Price | undefined, usage: Usage): Split | undefined {
   const tokens = toTokenSplit(usage);
   const rates = price && getRates(price, sumSplit(tokens) - tokens.output);

@@ -15,7 +15,7 @@ interface ReplyLimit {
   isByContext: boolean;
 }
 
-/** Computes the limit on a reply that rho asks the gates for. */
+/** Computes the `maxOutputTokens` to request. The budget's gate may still lower it. */
 export function replyLimit(
   model: Model<Api>,
   thinking: Thinking,

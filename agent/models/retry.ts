@@ -63,7 +63,7 @@ export class Sender {
       let reason: typeof retry.kind | "fallback" = retry.kind;
       const backoffMs = Math.round(retryDelayMs(BACKOFF, ++used[reason]) * (0.75 + Math.random() / 4));
       let delayMs = Math.max(retry.afterMs ?? 0, backoffMs);
-      // A pause that the server asks for counts against `rateLimitWaitMs`, whatever the status.
+      // A Retry-After longer than the backoff counts against `rateLimitWaitMs`, even if the status wasn't 429.
       if (reason === "rate_limit" || delayMs > backoffMs) used.waitedMs += delayMs;
       if (used.transient > maxRetries || used.waitedMs > rateLimitWaitMs) {
         try {

@@ -65,7 +65,7 @@ const isFresh = ({ expires }: SignIn): boolean => Date.now() < expires; // pi su
 
 async function refreshSignIn(signIn: SignIn): Promise<SignIn> {
   try {
-    // The caller can't abort this: the old token may already be used up, and the new one would be lost.
+    // Only a timeout aborts this: a refresh token works once, so abandoning the response would lose the sign-in.
     return toSignIn(await chatGpt().refresh({ ...signIn }, AbortSignal.timeout(REFRESH_TIMEOUT_MS)));
   } catch (error) {
     const said = oneLine(errorMessage(error).replaceAll(signIn.refresh, "[token]"));

@@ -3,7 +3,7 @@ import type { Window } from "./price.ts";
 /** The last moment that a Date can hold. */
 const MAX_TIME_MS = 8.64e15;
 
-// Boundary: server -> ledger and screen. Only numbers are taken.
+// Boundary: server -> budget and screen. Only numbers are read, so the server can't inject text.
 /** Reads a ChatGPT subscription's allowances from the headers of a response. */
 export function parseWindows(headers: Record<string, string>): Window[] {
   return ["primary", "secondary"].flatMap((name) => {

@@ -17,7 +17,7 @@ const BUSY_MS = 30_000;
 /** SQLITE_CORRUPT and SQLITE_NOTADB. */
 const DAMAGED = [11, 26];
 
-// Trigrams find a part of an identifier, and words in scripts that have no spaces.
+// The trigram tokenizer matches parts of identifiers, and words in languages written without spaces.
 const SCHEMA = `
   DROP TABLE IF EXISTS sessions; DROP TABLE IF EXISTS words;
   CREATE TABLE sessions (
@@ -57,7 +57,7 @@ export function listSessions(catalog: Catalog, query: SessionQuery): SessionInfo
     let isOurs = !catalog.isChosen;
     try {
       mkdirSync(dirname(index), { recursive: true, mode: 0o700 });
-      if (!existsSync(index)) closeSync(openSync(index, "a", 0o600)); // SQLite would let everyone read it.
+      if (!existsSync(index)) closeSync(openSync(index, "a", 0o600)); // SQLite would create it world-readable.
       using db = new DatabaseSync(index, { timeout: BUSY_MS });
       const value = (sql: string): unknown => Object.values(db.prepare(sql).get() ?? {})[0];
       db.exec("PRAGMA secure_delete = FAST; BEGIN IMMEDIATE");

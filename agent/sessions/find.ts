@@ -2,12 +2,11 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { invalidInput, RhoError } from "../../base/errors.ts";
 
-/** The folder's name within a project's state folder. */
 export const SESSIONS_FOLDER = "sessions";
 
 export interface SessionLocation {
   folder: string;
-  /** The working directory, which a file's name is relative to. */
+  /** The working directory, which a relative path in `resume` is resolved against. */
   cwd: string;
   /** Takes a lock across processes. Returns `undefined` if another process holds it. */
   tryLock(name: string): Disposable | undefined;

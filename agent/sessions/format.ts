@@ -48,7 +48,7 @@ function* parseLines(bytes: Buffer): Generator<unknown> {
   }
 }
 
-/** A session's id becomes part of a file's name. */
+/** A session's id becomes part of a file's name, so it must not hold a slash or start with a dot. */
 const isSafeId = (id: unknown): boolean => typeof id === "string" && /^\w[\w.-]{0,127}$/.test(id);
 
 function parseHeader(untrusted: unknown, file: string): Header {

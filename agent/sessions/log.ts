@@ -30,7 +30,7 @@ export interface OpenSession {
   copiedFrom?: string;
 }
 
-/** One session's file, which this process alone appends to. Each entry is redacted as it is written, and never changed. */
+/** One session's file, which only this process appends to. Entries are redacted when written, and never changed. */
 export class SessionLog implements Disposable {
   readonly id: string;
   readonly file: string;
@@ -38,7 +38,6 @@ export class SessionLog implements Disposable {
   readonly #ctx: Context;
   readonly #held = new DisposableStack();
   readonly #ids: Set<string>;
-  /** Lines that have not been written yet. */
   readonly #waiting: string[] = [];
   #leaf: string | null;
   #endsMidLine: boolean;
@@ -64,7 +63,7 @@ export class SessionLog implements Disposable {
     this.#waiting.push(JSON.stringify({ type, id, parentId: this.#leaf, timestamp: new Date().toISOString(), ...own }));
     this.#ids.add(id);
     this.#leaf = id;
-    succeeds(() => this.flush()); // The next flush reports a failure, where the conversation can stop cleanly.
+    succeeds(() => this.flush()); // If this fails, the loop's own `flush` throws later, where it can stop cleanly.
     return id;
   }
 

@@ -4,7 +4,7 @@ import { parseTodos, TODO_ENTRY, type Todo } from "../loop/todos.ts";
 import { activeBranch, type Entry } from "./format.ts";
 import { entryToMessage, resultMessage } from "./messages.ts";
 
-/** A message, and the entry that holds it if one does. */
+/** A message, with the id of its entry in the session's file if it has one. */
 export interface Item {
   id?: string;
   message: Message;

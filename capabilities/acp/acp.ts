@@ -33,14 +33,14 @@ function createRuntime(ctx: Context, spec: AgentSpec, options: AcpOptions): Agen
     runTask: (job, model) => catchAsResult("runtime_failed", () => task(job, model)),
     controls: {
       describeModel: async () => requireInstalled(spec, options) && `${spec.name} (another agent)`,
-      steer: followUp, // The protocol can't add to a running turn, so steering becomes a follow-up.
+      steer: followUp, // ACP can't add to a running turn, so steering becomes a follow-up.
       followUp,
       openSession: async (id) => (await loadDriver()).openSession(id),
     },
   };
 }
 
-/** Provides other agents as runtimes. No agent is started, and the protocol's library isn't loaded, until a prompt. */
+/** Provides agents that speak the Agent Client Protocol (ACP) as runtimes. Nothing is loaded until a prompt. */
 export const acp = (options: AcpOptions): Capability => ({
   name: "acp",
   setup(ctx) {

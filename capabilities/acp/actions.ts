@@ -6,7 +6,7 @@ import { isObject, type Json } from "../../base/json.ts";
 import { isWithin } from "../../base/paths.ts";
 import { shellQuoteIfNeeded } from "../../base/text.ts";
 
-/** The MCP server's name. It is not "rho", because the user may have set up `rho mcp` in the agent under that name. */
+/** The name of the MCP server that rho gives the agent. Not "rho", which the user's own `rho mcp` entry may have. */
 export const SERVER = "rho_host";
 const SERVED = new RegExp(`^mcp__${SERVER}__[a-z0-9_]+$`);
 /** The whole input of an MCP call, as Codex reports one. */
@@ -24,7 +24,7 @@ const asFields = (value: unknown): Fields => (isObject(value) ? value : {});
 const findText = (fields: Fields, ...names: string[]): string | undefined =>
   names.map((name) => fields[name]).find((value) => typeof value === "string");
 
-/** Whether the call goes to rho's MCP server, where it meets the gates. A model can forge a command's title. */
+/** Whether this calls rho's MCP server, which gates it itself. A command's `title` is ignored: models can forge it. */
 export function isServed({ name, title, kind, rawInput }: ToolCallUpdate): boolean {
   const input = asFields(rawInput);
   if (kind === "execute") return input.server === SERVER && Object.keys(input).every((key) => CODEX_CALL.includes(key));
@@ -61,7 +61,7 @@ function toFileChange(path: string, { content, rawInput }: ToolCallUpdate, shown
   return { tool: "edit", input: { path, edits } };
 }
 
-/** Returns at least one action. A call that matches none of rho's tools becomes `acp_KIND`. */
+/** Translates a call into rho's tools, one action for each path. An unmatched call becomes `acp_KIND`. */
 export function toActions(call: ToolCallUpdate, root: string): Action[] {
   const { kind, name, title, content, locations, rawInput } = call;
   const input = asFields(rawInput);

@@ -40,7 +40,7 @@ function toResult({ call: { status, content, rawOutput }, printed }: TrackedCall
     : { ok: false, error: { code: "tool_error", message: output || "It failed." } };
 }
 
-/** Passes one turn's tool calls to the kernel. A call meets the gates if the agent asks, or else is only recorded. */
+/** Passes one turn's tool calls to the kernel. Gates apply if the agent asks first; other calls are only logged. */
 export class Calls {
   readonly #self: AgentIdentity;
   readonly #options: AcpOptions;
@@ -48,7 +48,6 @@ export class Calls {
   readonly #signal: AbortSignal;
   readonly #tracked = new Map<string, TrackedCall>();
   readonly #running: Promise<Result>[] = [];
-  /** Why the latest refused call was refused. */
   refusal: Failure | undefined;
 
   /** `signal` aborts when the turn ends. */
@@ -59,7 +58,7 @@ export class Calls {
     this.#signal = signal;
   }
 
-  /** An update holds only what has changed. */
+  /** Merges an update into its call, since an update holds only the fields that changed. */
   #merge(update: ToolCallUpdate): TrackedCall {
     const fresh = (): TrackedCall => ({ call: update, printed: "", isRecorded: false, end: Promise.withResolvers() });
     const tracked = this.#tracked.get(update.toolCallId) ?? fresh();

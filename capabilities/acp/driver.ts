@@ -35,7 +35,7 @@ interface OpenSession {
   billedUsd: number;
 }
 
-/** One conversation with another agent. Each turn passes the kernel's gates as one model call. */
+/** One conversation with another agent. For the budget and other gates, each whole turn counts as one model call. */
 export class Driver implements AsyncDisposable {
   readonly guard = new PromptGuard();
   readonly #spec: AgentSpec;

@@ -14,39 +14,43 @@ import type { AcpOptions } from "./options.ts";
 
 const MAX_ASKED_CHARS = 4000;
 
-/** Matches the commands and flags of rho that only a person may give. */
+/** Matches rho commands that only a person may run, such as `rho approve`. */
 const PERSON_ONLY_COMMAND =
   /\brho(?:-runtime(?:@\S+)?|\.js)?\s(?:[^\n;|&]*\s)?(?:approve|reject|rollback|policy|safe-mode|accept|adopt|secret|hosts|login|console|--approve|--unconfined)(?![\w./-])/;
 
 /** Throws unless the action may go ahead. */
 export type ActionGuard = (action: Action, call: Call) => Promise<void>;
 
-/** The guard runs after the gates. It applies the rules of rho's own tools, and asks a person where those can't decide. */
+/** Applies rho's file rules to an action that passed the gates, and asks a person where those can't decide. */
 export function createGuard(ctx: Context, name: string, options: AcpOptions): ActionGuard {
   const rules = new Rules(options.bounds, options.pluginsFolder);
   return async (action, call) => {
-    const doubt = await findDoubt(action, rules, options);
-    if (!doubt) return;
+    const reason = await findReasonToAsk(action, rules, options);
+    if (!reason) return;
     const { tool, input } = ctx.redact(action);
     const shown = tool === "bash" ? JSON.stringify(input.command) : JSON.stringify(input);
     if (shown.length > MAX_ASKED_CHARS) throw denied(`This call of ${tool} is too long to show to a person.`);
-    const answer = await call.ask(`The runtime "${name}" asks. ${doubt}\nAllow ${tool} ${shown}?`, call.signal);
+    const answer = await call.ask(`The runtime "${name}" asks. ${reason}\nAllow ${tool} ${shown}?`, call.signal);
     if (call.signal.aborted) throw cancelled();
     if (answer) return;
     if (answer === false) throw new RhoError("vetoed", { problem: `A person refused this call of ${tool}.` });
     throw new RhoError("needs_approval", {
-      problem: `${doubt} A person must allow it, and nobody is here to ask.`,
+      problem: `${reason} A person must allow it, and nobody is here to ask.`,
       remedy: `Run rho on a terminal${tool === "bash" ? ", or pass --unconfined" : ""}.`,
     });
   };
 }
 
-/** Returns why a person must be asked, if so. Throws for an action that not even a person may allow. */
-async function findDoubt({ tool, input }: Action, rules: Rules, options: AcpOptions): Promise<string | undefined> {
+/** Returns the reason to ask a person, or `undefined` if there is none. Throws if even a person may not allow it. */
+async function findReasonToAsk(
+  { tool, input }: Action,
+  rules: Rules,
+  options: AcpOptions,
+): Promise<string | undefined> {
   const { root, unconfined, bounds } = options;
   if (isFileTool(tool)) {
     const path = String(input.path);
-    // rho and the agent could resolve such a path differently.
+    // rho and the agent could resolve a path with "..", "@" or "file:" to different files.
     if (/(^|\/)\.\.(\/|$)|^@|^file:/.test(path))
       throw denied(`rho can't tell where ${path} leads.`, "Give a plain path.");
     if (BUILT_IN_TOOLS.get(tool)?.writes === "nothing") {

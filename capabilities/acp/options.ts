@@ -5,10 +5,9 @@ import type { Bounds } from "../../sandbox/effects/files/rules.ts";
 import type { LaunchContext } from "./locate.ts";
 import type { AgentSpec } from "./settings.ts";
 
-/** Another agent, as the origin of its calls. */
+/** The agent that rho drives, as the origin of its tool calls. */
 export interface DrivenAgent {
   name: string;
-  /** Asks the person who runs rho. The agent itself is never asked. */
   ask: Ask;
   allows(tool: string): boolean;
   /** Returns a signal that aborts when the agent's turn ends. Between turns it is already aborted. */

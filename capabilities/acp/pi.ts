@@ -20,7 +20,7 @@ const EXTENSION = `export default function (pi) {
 `;
 const WRAPPER = '#!/bin/sh\nexec "$RHO_PI" --extension "$RHO_PI_EXTENSION" "$@"\n';
 
-/** Changes the launch so that the adapter starts pi with the extension. */
+/** Points the ACP adapter at a wrapper script, which starts pi with `EXTENSION` loaded. */
 export function withExtension(
   { argv, env }: Launch,
   spec: AgentSpec,
@@ -46,7 +46,7 @@ const KINDS = new Map<unknown, ToolKind>([
   ["find", "search"],
 ]);
 
-/** Returns the call that a question from the extension is about. Any other request is returned unchanged. */
+/** Unpacks the tool call that `EXTENSION` encodes in a confirmation. Any other request is returned unchanged. */
 export function unwrapRequest(request: ToolCallUpdate): ToolCallUpdate {
   const { rawInput } = request;
   if (!isObject(rawInput) || rawInput.title !== TITLE) return request;

@@ -7,14 +7,14 @@ import { runJob } from "../../sandbox/confine/run.ts";
 import type { Launch } from "./locate.ts";
 
 const MAX_MESSAGE_BYTES = 32 * MB;
-/** A wrapper may print a banner, but a program with more stray lines than this in one start or turn is not an agent. */
+/** Allows for a banner. With more non-protocol lines than this in one start or turn, the program is killed. */
 const MAX_JUNK_LINES = 20;
 const GRACE_MS = 1000;
 const SHOWN_CHARS = 600;
 /** The start of the error that the ACP library sends back for a line that is not a message. */
 const COMPLAINT = '{"jsonrpc":"2.0","id":null,"error"';
 
-/** An agent's process. A watchdog ends it, and all that it started, also when rho is killed. */
+/** An agent's process. A watchdog process ends it and its children, even if rho is killed. */
 export class Program {
   readonly stream: Stream;
   /** Resolves to how the process ended, once it and its children are gone. */
@@ -22,7 +22,7 @@ export class Program {
   junkLines = 0;
   readonly #input = new PassThrough();
   readonly #stop = new AbortController();
-  /** More is kept than is shown, so that a secret is redacted before the cut. */
+  /** The end of each stream. More is kept than is shown, so that cutting to `SHOWN_CHARS` can follow redaction. */
   readonly #printed = { stdout: "", stderr: "" };
 
   /** The process starts in `scratch`, which is removed when it ends. */
@@ -32,7 +32,7 @@ export class Program {
       this.#printed[name] = (this.#printed[name] + chunk).slice(-20 * SHOWN_CHARS);
       if (name === "stdout") output.write(chunk);
     };
-    output.on("error", () => undefined); // The library has stopped reading.
+    output.on("error", () => undefined); // Fires once the ACP library has stopped reading.
     const job = { argv, env, cwd: scratch, asUser: { scratch } };
     this.ended = runJob(job, { stdin: this.#input, signal: this.#stop.signal, onOutput })
       .then((end) => ("code" in end ? `it ended with status ${end.code}` : end.reason), errorMessage)

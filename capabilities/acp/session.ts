@@ -35,7 +35,7 @@ const CANCEL_MS = 2000;
 const ASKING_MODES = ["default", "read-only"];
 const SIGN_IN = RequestError.authRequired().code;
 
-/** Every agent can start an MCP server on stdio. This script is one, and relays everything to rho's socket. */
+/** Every agent supports MCP servers on stdio, so this script poses as one and relays to rho's Unix socket. */
 const BRIDGE = `const s = require("net").connect(process.argv[1]); process.stdin.pipe(s).on("close", process.exit).pipe(process.stdout)`;
 
 /** Receives the updates and permission requests of one turn. */
@@ -45,7 +45,7 @@ export interface Listener {
   permits(call: ToolCallUpdate): Promise<boolean>;
 }
 
-// Boundary: project -> agent. Such a folder can name programs, which the agent would start unconfined.
+// Boundary: project -> agent. A folder such as `.codex/` can name programs, which the agent would run unconfined.
 async function requireTrust(
   { name, settingsFolder, trustProjects }: AgentSpec,
   root: string,
@@ -104,7 +104,7 @@ export class Session implements AsyncDisposable {
     await requireTrust(spec, options.root, agent, signal);
     await using parts = new AsyncDisposableStack();
     const scratch = mkdtempSync(join(tmpdir(), "rho-acp-")); // Only this user can enter it.
-    parts.defer(() => rmSync(scratch, { recursive: true, force: true })); // In case no watchdog started.
+    parts.defer(() => rmSync(scratch, { recursive: true, force: true })); // The watchdog removes it too, if one starts.
     const socket = join(scratch, "mcp");
     const server = parts.use(await options.serveTools?.(socket, agent))
       ? { name: SERVER, command: process.execPath, args: ["-e", BRIDGE, socket], env: [] }
@@ -140,7 +140,7 @@ export class Session implements AsyncDisposable {
     this.#mode = this.#created.modes?.currentModeId;
   }
 
-  /** Runs before each turn. Puts the agent in the mode in which it asks, and selects `model` or else its default. */
+  /** Runs before each turn. Makes the agent ask before it acts, and selects `model` or else the agent's default. */
   prepare(model: string | undefined, signal: AbortSignal): Promise<void> {
     const { agent } = this.#connection;
     const { sessionId, modes, configOptions } = this.#created;

@@ -10,9 +10,8 @@ const AGENT = strictObject({
   command: text,
   args: Type.Optional(Type.Array(Type.String())),
   env: Type.Optional(dictionary(Type.String())),
-  /** The session mode to put the agent in. */
   mode: text,
-  /** Lets the agent obey a project's own settings for it, without asking a person. */
+  /** Skips the question that rho asks before it starts the agent in a project that has its `settingsFolder`. */
   trustProjects: Type.Optional(Type.Boolean()),
   /** Prices the agent's tokens when it reports no cost. */
   price: Type.Optional(strictObject({ input: rate, output: rate, cacheRead: rate, cacheWrite: rate })),
@@ -26,7 +25,7 @@ export type AgentSettings = Type.Static<typeof AGENT>;
 export interface AgentSpec extends AgentSettings {
   name: string;
   command: string;
-  /** These two tell a person how to install the agent, and how to sign in to it. */
+  /** `install` and `signIn` are instructions for a person, shown in errors. */
   install?: string;
   signIn?: string;
   /** A folder in a project whose settings the agent obeys without asking. */
@@ -47,7 +46,7 @@ const KNOWN = new Map<string, Omit<AgentSpec, "name">>([
       mode: "default",
       install: "npm install -g @agentclientprotocol/claude-agent-acp",
       signIn: "Run `claude` and sign in, or set ANTHROPIC_API_KEY.",
-      // Boundary: project -> agent. A repository's .claude/ can name hooks, and allow calls so that rho is never asked.
+      // Boundary: project -> agent. Ignores the project's .claude/, which could run hooks or pre-approve calls.
       meta: { claudeCode: { options: { settingSources: ["user"], settings: { permissions: { ask: CLAUDE_ASKS } } } } },
     },
   ],
@@ -81,7 +80,7 @@ export function resolveSpec(name: string, settings: Record<string, AgentSettings
   const own = Object.hasOwn(settings, name) ? settings[name] : undefined;
   const [command = "", ...args] = splitWords(name);
   const given = { name, command, args, ...KNOWN.get(name), ...own };
-  // A known agent needs the same precautions when it has another name, or is started through `npx`.
+  // Matches by command too, so that `npx codex-acp` under any name gets the same safeguards as "codex".
   const steps = [given.command, ...given.args].flatMap((word) => word.split(/[/@]/));
   return { ...[...KNOWN.values()].find((known) => steps.includes(known.command)), ...given };
 }

@@ -6,7 +6,7 @@ import type { Usage } from "../../kernel/events.ts";
 import type { AgentIdentity, Calls } from "./calls.ts";
 import type { Listener } from "./session.ts";
 
-// Boundary: another agent -> budget. A negative figure would give spending back.
+// Boundary: another agent -> budget. Negative figures are zeroed, or they would lower the recorded spending.
 const amount = (value: unknown): number => (typeof value === "number" && value > 0 && value < 2 ** 40 ? value : 0);
 
 /** Emits what another agent says in one turn as rho's events, and counts its tokens. */
@@ -19,7 +19,7 @@ export class Turn implements Listener {
   readonly #deltas: DeltaRedactor;
   readonly #calls: Calls;
   readonly #by: Attribution;
-  /** The message so far, if one is open. */
+  /** The text of the message that is streaming in, or `undefined` between messages. */
   #message: string | undefined;
   #saidTokens = 0;
   #contextTokens = 0;

@@ -5,7 +5,7 @@ import { Lines } from "./lines.ts";
 import { ChainLogger, type Entry } from "./logger.ts";
 
 const APPEND = constants.O_RDWR | constants.O_APPEND;
-/** If more than this is unread, it is quicker to rejoin the chain near the end of the file than to read it all. */
+/** If other processes have appended more than this, `catchUp` reads only the file's end to find the chain's state. */
 const CATCH_UP_BYTES = 4096;
 const PROBE = Buffer.alloc(1);
 
@@ -17,9 +17,8 @@ export class Appender {
   readonly #run: string;
   /** Created for the first entry, so that a command that logs nothing doesn't load pino. */
   #logger: ChainLogger | undefined;
-  /** The open heads file. One that was deleted is not made again, because that would hide the deletion. */
+  /** The open `.heads` file (see `LogFiles`). A deleted one isn't recreated, because that would hide the deletion. */
   readonly #heads: number | undefined;
-  /** The chain of the lines that have been read so far. */
   #chain = new Chain();
 
   constructor(files: LogFiles, run: string) {
@@ -63,22 +62,21 @@ export class Appender {
       const sealed = this.#logger.write(entry, this.#chain.state);
       const end = this.#lines.offset + sealed.bytes;
       if (readSync(fd, PROBE, 0, 1, end) === 0) {
-        // The file grew by this line alone.
+        // Nothing follows this line, so no other process wrote in between.
         this.#lines.offset = end;
         this.#chain.add(sealed);
         return;
       }
-      // If the line is not found, it was joined to a killed process's half-written line, and is written again.
+      // Another process wrote too. If our line isn't found whole, it got glued to a half-written one: write it again.
       if (this.#readNewLines(sealed.hash).isFound) return;
     }
   }
 
-  /** Waits until all lines so far would survive a power cut. */
   sync(): void {
     fdatasyncSync(this.#lines.fd);
   }
 
-  /** Call this after the line is written, so that a kill between the two leaves no head without its line. */
+  /** Appends the chain's state to `.heads`. Call it after `append`, or a kill in between would look like truncation. */
   recordHead(): void {
     if (this.#heads !== undefined) writeFileSync(this.#heads, `${this.#chain.state}\n`);
   }

@@ -53,8 +53,8 @@ export function audit({ file, rotation = ROTATION }: { file: string; rotation?: 
   };
 }
 
-// Boundary: plugin or model -> log. They pick a value's size and depth, and the event must be logged whatever those
-// are.
+// Boundary: plugin or model -> log. A huge or deeply nested value is cut or replaced, so that the event is still
+// logged.
 function limitSize(value: unknown): unknown {
   if (typeof value !== "string" && typeof value !== "object") return value;
   try {

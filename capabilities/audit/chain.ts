@@ -7,7 +7,6 @@ import { hash } from "node:crypto";
 export const HASH_CHARS = 32;
 /** The state before the first line of a log. */
 export const ORIGIN: string = "0".repeat(HASH_CHARS);
-/** How every line starts. */
 const LINE_START = '{"v":1,"run":"';
 
 const LINKS = /^,"prev":"([0-9a-f]{32})","hash":"([0-9a-f]{32})"\}$/;
@@ -21,14 +20,14 @@ export interface Links {
   hash: string;
 }
 
-/** Adds `prev` and `hash` to a line that holds one JSON object. */
+/** Adds `prev` and `hash` to a JSON object, given as a line with its newline. */
 export function seal(json: string, prev: string): Links & { line: string } {
   const hashed = `${json.slice(0, -"}\n".length)},"prev":"${prev}"`;
   const own = digest(hashed);
   return { prev, hash: own, line: `${hashed},"hash":"${own}"}\n` };
 }
 
-/** Returns the links at the end of a line, without checking them. The line has no newline. */
+/** Returns the `prev` and `hash` at the end of a line, without checking them. Pass the line without its newline. */
 export function claimedLinks(line: Buffer): Links | undefined {
   const [, prev, own] = LINKS.exec(line.subarray(-LINKS_BYTES).toString("latin1")) ?? [];
   return prev && own ? { prev, hash: own } : undefined;
@@ -57,7 +56,7 @@ export class Chain {
   state: string = ORIGIN;
   #lastHash: string | undefined;
 
-  /** Whether the line links to the one just before it. From such a line on, the state needs no earlier lines. */
+  /** Whether `prev` is the previous line's hash. The state is then this line's hash, so a reader can start there. */
   follows({ prev }: Links): boolean {
     return prev === this.#lastHash;
   }

@@ -1,4 +1,4 @@
-// Decisions are the events that say who allowed what. They are synced to disk at once, and kept when the log is pruned.
+// Decisions are the events that say who allowed what. They are synced at once, and outlive the log's deleted files.
 
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
@@ -18,7 +18,7 @@ export const DECISIONS: ReadonlySet<string> = new Set([
   "records.cleared",
 ]);
 
-/** Only rho's own fields come before the type, so it is within this many characters of a line's start. */
+/** Only `v`, `run`, `seq` and `time` precede `type`, so it is within this many characters of a line's start. */
 const START_CHARS = 160;
 
 function isDecision(line: Buffer): boolean {

@@ -11,14 +11,13 @@ import { hashDecisions, keepDecisions } from "./decisions.ts";
 import { Lines } from "./lines.ts";
 import { ChainLogger } from "./logger.ts";
 
-/** The current file's name, in a project's state folder. */
 export const AUDIT_FILE = "audit.jsonl";
 
 /** What the first line of each file says. */
 export interface Header {
   /** Files are numbered from 1. */
   file: number;
-  /** Files with a lower number were pruned. */
+  /** Files with a lower number were pruned: deleted by rotation, not by tampering. */
   oldestFile: number;
   /** The hash of the decisions that were kept from the pruned files. Absent if they had none. */
   decisions?: string;
@@ -36,9 +35,9 @@ export function readHeader(fd: number): Header | undefined {
 }
 
 /**
- * The files of one log. `audit.jsonl` is the current one, and `audit.3.jsonl` what file 3 became when it was rotated.
+ * The files of one log. `audit.jsonl` is the current one, and rotation renames the third such file `audit.3.jsonl`.
  * `audit.3.heads` lists the chain's state after each of that file's lines, so that a truncated log is detected.
- * `audit.3.decisions` is what is left of that file once it is pruned.
+ * `audit.3.decisions` holds the lines that are kept when that file is pruned (see decisions.ts).
  */
 export class LogFiles {
   readonly current: string;
@@ -63,7 +62,7 @@ export class LogFiles {
     return join(this.folder, `${this.#stem}.${file}.decisions`);
   }
 
-  /** The files of decisions that were kept from the files before this one, oldest first. */
+  /** Lists the `.decisions` files that are numbered below `oldestFile`, oldest first. */
   decisionsBefore(oldestFile: number): string[] {
     return this.numbers("decisions").flatMap((file) => (file < oldestFile ? this.#decisions(file) : []));
   }
@@ -78,7 +77,7 @@ export class LogFiles {
       .sort((a, b) => a - b);
   }
 
-  /** The highest file number that is known to be used, or 0. An empty heads file doesn't count, as it is made first. */
+  /** The highest file number in use, or 0. An empty `.heads` doesn't count: it is created before its log file. */
   lastUsed(): number {
     const hasLines = (file: number): boolean => !!fs.statSync(this.heads(file), { throwIfNoEntry: false })?.size;
     return Math.max(0, ...this.numbers("jsonl"), ...this.numbers("heads").filter(hasLines));
@@ -101,8 +100,8 @@ export class LogFiles {
   }
 
   /**
-   * Starts the next file. The caller holds the lock, and `state` is the chain's state in the current file, number
-   * `file`. A current file always exists. A kill between the two steps gives it a second name, which readers skip.
+   * Starts the next file. Hold the lock, and pass the current file's number and chain `state`. It links the old file to
+   * its rotated name, then replaces it, so a current file always exists. Readers skip a link left by a kill.
    */
   rotate(run: string, file: number, keptFiles: number, state: string): void {
     const holder = fs.statSync(this.rotated(file), { throwIfNoEntry: false });

@@ -7,7 +7,6 @@ const CHUNK_BYTES = 64 * 1024;
 /** Reads a file's lines, a chunk at a time, and can go on later from where it stopped. */
 export class Lines {
   readonly fd: number;
-  /** Where the next line starts. */
   offset: number;
 
   constructor(fd: number, offset = 0) {

@@ -1,4 +1,4 @@
-// Writes entries to one open file of the audit log, with pino. Each becomes one line that is linked into the hash chain.
+// Writes entries to one open file of the audit log, with pino. Each becomes one line, linked into the hash chain.
 import type { Logger } from "pino";
 import { loadPino } from "../../base/load-packages.cjs";
 import { type Links, seal } from "./chain.ts";
@@ -21,7 +21,7 @@ export class ChainLogger {
     const pino = loadPino();
     const destination = pino.destination({ dest: fd, sync: true });
     destination.on("error", (error) => (this.#error ??= error));
-    // pino would send the rest in a second write, which could land after another process's line.
+    // Fails on a partial write. pino would write the rest separately, maybe after another process's line.
     destination.on("write", (bytes: number) => {
       if (bytes < this.#line.bytes) throw new Error("only part of a line fitted");
     });
@@ -29,7 +29,7 @@ export class ChainLogger {
       {
         base: { run },
         timestamp: false, // An entry has its own time.
-        formatters: { level: () => ({ v: 1 }) }, // Entries have no level, so the format's version takes its place.
+        formatters: { level: () => ({ v: 1 }) }, // pino's level field is replaced by the format's version.
         hooks: { streamWrite: (json) => this.#addLinks(json) },
       },
       destination,

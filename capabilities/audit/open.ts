@@ -2,7 +2,7 @@
 import { closeSync, fstatSync, statSync } from "node:fs";
 import { type LogFiles, openIfThere, readHeader } from "./files.ts";
 
-/** A file that the log has, or should have. */
+/** One numbered file of the log. */
 export interface Part {
   number: number;
   path: string;
@@ -12,9 +12,8 @@ export interface Part {
 }
 
 export interface OpenLog {
-  /** Oldest first. */
   parts: Part[];
-  /** The files of decisions that come before the parts. They never change, so they need not be held open. */
+  /** The `.decisions` files of the pruned parts. They never change, so they need not be held open. */
   decisions: string[];
 }
 
@@ -41,7 +40,7 @@ function openParts(files: LogFiles, handles: DisposableStack, fd: number | undef
   return { parts, decisions: files.decisionsBefore(oldest) };
 }
 
-/** The files stay open until `handles` is disposed. It starts again if the log is rotated meanwhile. */
+/** Opens the log until `handles` is disposed. Retries if a rotation happens while the files are being opened. */
 export function openLog(files: LogFiles, handles: DisposableStack): OpenLog {
   for (;;) {
     using attempt = new DisposableStack();

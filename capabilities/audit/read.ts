@@ -8,7 +8,6 @@ import { openLog } from "./open.ts";
 
 const POLL_MS = 100;
 
-/** One line of the log. */
 export interface AuditEvent {
   type: string;
   time: number;
@@ -95,7 +94,7 @@ async function* followLog(files: LogFiles, earlier: Source[], query: AuditQuery)
       const fd = between > (last?.number ?? 0) && between < number && open(files.rotated(between));
       if (fd) sources.push({ number: between, lines: new Lines(fd) });
     }
-    // If the number is unchanged, an editor saved the same file again, so reading goes on where it stopped.
+    // The same number with a new inode means that an editor saved the file, so reading resumes at the old offset.
     sources.push({ number, lines: new Lines(current, number === last?.number ? last.lines.offset : 0) });
   }
 

@@ -43,7 +43,7 @@ const fault = (code: AuditFault["code"], file: string, line?: number): AuditFaul
   message: FAULTS[code],
 });
 
-/** Checks one file against itself and its heads. */
+/** Checks one file's hash chain, and compares it with the file's `.heads`. */
 class FileCheck {
   /** Each hash and state that the chain has had, and the line that gave it. */
   readonly known = new Map<string, number>();
@@ -56,11 +56,11 @@ class FileCheck {
   readonly #chain = new Chain();
 
   constructor(fd: number, headsFd: number | undefined) {
-    // Heads are read first, so that the line of each head is in the file by the time the file is read.
+    // Reading `.heads` first ensures that each head's line is already in the file, even during writes.
     const heads = headsFd === undefined ? [] : [...new Lines(headsFd).read()];
     const lines = new Lines(fd);
     for (const line of lines.read()) this.#check(line);
-    // A last line with no newline is still being written, or its process was killed. It must at least start like one.
+    // A last line with no newline may be unfinished, which is no fault as long as it starts with "{".
     const next = Buffer.from("{");
     readSync(fd, next, 0, 1, lines.offset);
     if (!startsLikeLine(next)) this.#faults.set(this.lines + 1, "edited");
@@ -116,7 +116,7 @@ function checkFirstLine(part: Part & { fd: number }, { first }: FileCheck, befor
   return header.file === part.number && carriesOn ? undefined : fault("wrong_file", part.path, 1);
 }
 
-/** Checks the decisions of pruned files. Each has its own hash, and each later file's first line covers them all. */
+/** Checks the `.decisions` files: each line against its own hash, and all against the hash in later files' headers. */
 function checkDecisions(files: LogFiles, log: OpenLog): AuditFault[] {
   const edited = log.decisions.flatMap((path) =>
     [...readLines(path)].flatMap((line, at) =>
@@ -154,7 +154,7 @@ export async function verifyAudit(file: string): Promise<Verified> {
       verified.lastHash = check.last?.hash ?? verified.lastHash;
     }
     verified.problems.push(...found);
-    before = found.length === 0 ? check : undefined; // The link to a faulty file is not checked, to report a fault once.
+    before = found.length === 0 ? check : undefined; // Skips the link to a faulty file, or its fault would show twice.
     await letOthersRun();
   }
   return { ...verified, ok: verified.problems.length === 0, problems: verified.problems.slice(0, MAX_FAULTS) };

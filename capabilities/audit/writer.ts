@@ -26,11 +26,11 @@ interface WriterOptions {
   onRotationFailed(error: unknown): void;
 }
 
-/** Keeps the log's current file open, rotates it when it is full, and holds entries while it can't be written. */
+/** Keeps the log's current file open, rotates it when full, and buffers entries while it can't be written. */
 export class AuditWriter implements Disposable {
   /** Why the log can't be written, for as long as it can't. */
   problem: string | undefined;
-  /** How many entries were dropped because too many were already held. */
+  /** How many entries were dropped because the buffer already had `MAX_HELD_LINES`. */
   lostLines = 0;
   readonly #options: WriterOptions;
   readonly #files: LogFiles;
@@ -95,7 +95,7 @@ export class AuditWriter implements Disposable {
         if (now.bytes >= rotation.fileBytes) this.#files.rotate(run, now.number, rotation.keptFiles, now.state);
       });
     } catch (error) {
-      // Report only once for each file, because the report is itself a line of the log.
+      // Reports once for each file: the report is logged too, which could trigger another attempt.
       if (this.#reportedFile === number) return;
       this.#reportedFile = number;
       onRotationFailed(error);

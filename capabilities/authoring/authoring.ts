@@ -24,7 +24,7 @@ const MAX_WAIT_SECONDS = 3600;
 /** Proposing may fetch packages, and runs examples and replays, each under its plugin's own time limit. */
 const PROPOSE_TIMEOUT_MS = 3_600_000;
 
-/** What the authoring tools can reach. Nothing in it approves, rolls back or sets a policy. */
+/** The part of `Generations` that the authoring tools get. It can't approve, roll back or set a policy. */
 interface AuthoringAccess extends Pick<Generations, "folder" | "active" | "follow" | "logs" | "trials"> {
   proposals: Pick<Generations["proposals"], "propose" | "review">;
 }
@@ -97,7 +97,7 @@ function registerProposalTools(ctx: Context, generations: AuthoringAccess, waitS
     timeoutMs: MAX.timeoutMs,
     async run({ tool, input, plugin }, { signal }) {
       const { trials } = generations;
-      // A trial may read only what the agent may, or writing a plugin would be a way around that limit.
+      // `reach` limits the trial to files that the agent may read, or it could write a plugin to read the rest.
       if (tool !== undefined) return trials.tryTool(tool, input ?? {}, { by: "agent", reach: agentMayRead, signal });
       if (input !== undefined) throw invalidInput('An "input" is for a tool.', 'Name it in "tool".');
       return trials.testPlugins(plugin, { by: "agent", signal });
@@ -168,7 +168,7 @@ function registerProposalTools(ctx: Context, generations: AuthoringAccess, waitS
   });
 }
 
-/** The tools with which an agent writes its own. None of them approves, rolls back or sets a policy. */
+/** The `plugin_*` tools, with which an agent writes its own tools. None approves, rolls back or sets a policy. */
 export const authoring = (
   generations: AuthoringAccess,
   hidden: readonly string[],

@@ -22,10 +22,10 @@ export class PluginFiles {
     this.#hidden = hidden;
   }
 
-  // Boundary: model -> disk. The model picks the path, and a repository can hold links.
+  // Boundary: model -> disk. Refuses a path that leaves the plugins folder, passes a link, or isn't a source file.
   #locate(path: string, allowsFolder: boolean): string {
     const { path: folder, root } = this.#sources.folder;
-    // Build problems name files from the project's root, so such paths are accepted too.
+    // Build errors give paths from the project's root, and the model copies them, so those are accepted too.
     const fromRoot = resolve(root, path);
     const file = isWithin(folder, fromRoot) ? fromRoot : resolve(folder, path);
     if (this.#hidden.some((hidden) => isWithin(hidden, file))) {
@@ -78,7 +78,7 @@ export class PluginFiles {
     });
   }
 
-  /** Whether a person rejected the source as it is now. If so, it holds no change of theirs that should be kept. */
+  /** Whether a person rejected the file's current text. If so, it may be overwritten without being read first. */
   #isRejected(file: string): boolean {
     const name = relative(this.#sources.folder.path, file);
     return summarizePlugins(this.#sources).some(({ source, files }) => source === "rejected" && files.includes(name));
@@ -86,7 +86,7 @@ export class PluginFiles {
 
   async #save(file: string, before: string, content: string): Promise<string> {
     requireSize(Buffer.byteLength(content));
-    // A placeholder is allowed if the plugin calls `call.secret`, whose value in an example is a placeholder.
+    // Refuses a redaction placeholder, unless the plugin calls `call.secret`: its examples see a placeholder.
     if (!content.includes(".secret(") || this.#sources.active().head.redactor.text(before) !== before) {
       const remedy = "Change only the text around it, with plugin_edit. A plugin gets a secret from call.secret.";
       requireNoPlaceholder(`The new text for ${this.#displayPath(file)}`, content, remedy, () => before);
@@ -96,7 +96,7 @@ export class PluginFiles {
     return `Wrote ${this.#displayPath(file)}.`;
   }
 
-  /** The file keeps its line ends, whichever the model used. */
+  /** Replaces the one occurrence of `old`. The file keeps its line endings, whichever the model used. */
   edit(path: string, old: string, replacement: string, reader: Reader): Promise<string> {
     return this.#withFile(path, async (file) => {
       const text = readSource(file);
@@ -108,7 +108,7 @@ export class PluginFiles {
         throw toolError(`${path} holds that text ${pieces.length - 1} times.`, "Give more of what is around it.");
       }
       const content = pieces.join(withFileLineEnds(replacement));
-      // The edit keeps changes that others made elsewhere in the file, so the caller may still be out of date.
+      // An edit works on a file that changed since it was read, but doesn't count as having read those changes.
       const wasUpToDate = reader.isUpToDate(file, text);
       const result = await this.#save(file, text, content);
       if (wasUpToDate) reader.sawWhole(file, content);

@@ -1,4 +1,4 @@
-// Tells a plugin's author what has become of each plugin.
+// One plugin's state, as the authoring tools report it to the agent.
 import { getStatus, type PluginStatus } from "../../generations/active/status.ts";
 import type { Generations } from "../../generations/generations.ts";
 import { getSlot, type Hold } from "../../generations/lifecycle/state.ts";

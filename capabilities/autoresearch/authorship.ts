@@ -15,7 +15,7 @@ import type { Workspace } from "./workspace.ts";
 
 export const CLAIM_TOOL = "claim_files";
 const HEARTBEAT_MS = 250;
-/** Each read-only path costs a mount. A person's files past this limit are writable, but are restored if they change. */
+/** Each path made read-only costs a mount. The user's files beyond this many stay writable, and are rescued later. */
 const MAX_SPARED = 200;
 const HOOK_CALL_ID = -1;
 
@@ -23,8 +23,8 @@ const flattenToText = (input: Json): string =>
   input && typeof input === "object" ? Object.values(input).map(flattenToText).join(" ") : String(input);
 
 /**
- * A change is the agent's if it came while one of its calls ran, and that call names the file or the agent claims it.
- * Any other is left alone: it is neither committed nor undone.
+ * A change is the agent's if it happened during one of its calls, and that call's input names the file or the agent
+ * claims it with `claim_files`. Any other change is neither committed nor undone.
  */
 export class Authorship {
   /** The files that changed during a call whose input doesn't name them. The agent is asked whether it changed them. */
@@ -32,17 +32,17 @@ export class Authorship {
   readonly #workspace: Workspace;
   readonly #experiment: Experiment;
   #files: Scan["files"];
-  /** Everything that git has ignored at any time in this iteration, so that editing .gitignore exposes no file. */
+  /** Everything that git has ignored at any time in this iteration, so that a .gitignore edit unprotects nothing. */
   readonly #ignored = new Set<string>();
   /** The files and folders that hold uncommitted work which isn't the agent's. */
   #userWork = new Set<string>();
-  /** The paths of that work which commands may not write. */
+  /** The absolute paths in `#userWork` that are mounted read-only for the agent's commands. */
   #spared: string[] = [];
   readonly #running = new Map<number, Writer>();
   /** The calls that have run since the last scan began. */
   #writers: Writer[] = [];
   readonly #allWriters: Writer[] = [];
-  /** The files that this iteration has had a copy of. */
+  /** The files that a scan has copied in this iteration. Any other can be restored only from a checkpoint. */
   readonly #copied = new Set<string>();
   readonly #enqueue = pLimit(1);
   #failure: unknown;
@@ -53,19 +53,19 @@ export class Authorship {
     this.#files = workspace.files;
   }
 
-  /** Follows the agent's calls for as long as `ctx` lasts. */
+  /** Attributes changes to the agent's calls until `ctx` is disposed. */
   follow(ctx: Context): void {
     const beats = setInterval(() => this.#running.size > 0 && this.#workspace.journal.beat(), HEARTBEAT_MS);
     ctx.defer(() => clearInterval(beats));
     ctx.gate("*", ({ tool, input }, call) => {
       if (changesNoFile(call)) return undefined;
-      return this.#enqueue(() => this.#admit(tool, input, call));
+      return this.#enqueue(() => this.#beforeCall(tool, input, call));
     });
-    // A model request waits for the scan, so that what a person does meanwhile is not attributed to the previous call.
+    // Holds each model request until the scan ends, or the user's edits during it would be blamed on the last call.
     ctx.gateModel(() => this.#enqueue(() => undefined));
     ctx.on("tool.end", ({ call }) => this.#removeWriter(call));
     ctx.on("tool.refused", ({ call }) => this.#removeWriter(call));
-    // A project's hook, such as a formatter, works on what the agent has changed.
+    // A project's hook, such as a formatter, counts as a call of the agent's that names the experiment's files.
     ctx.on("*", ({ type }: { type: string }) => {
       if (type === "hook.end") this.#removeWriter(HOOK_CALL_ID);
       if (type === "hook.start") this.#addWriter(HOOK_CALL_ID, { words: this.#experiment.names.join(" ") });
@@ -85,19 +85,19 @@ export class Authorship {
     });
   }
 
-  /** Brings the experiment up to date. Throws if some change could not be recorded. */
+  /** Scans for changes, and adds the agent's to the experiment. Throws if an earlier scan failed. */
   async settle(): Promise<void> {
     await this.#enqueue(() => this.#settle());
     if (this.#failure) throw this.#failure;
   }
 
-  /** Finds the uncommitted work that isn't the agent's, protects it from commands, and returns its names. */
+  /** Finds the user's uncommitted work, updates `#userWork` and `#spared`, and returns the read-only names. */
   async survey(): Promise<string[]> {
     const { git, run, outputs, isLeftOut } = this.#workspace;
     const [nested, uncommitted] = await Promise.all([this.#settle(), git.uncommitted()]);
     const own = new Set([...this.#experiment.names, ...this.doubts.keys()]);
     const untracked = new Set(uncommitted.filter((name) => name.endsWith("/")));
-    // A folder that the agent has made stays open to it.
+    // An untracked folder with a file of the agent's is protected file by file, so that the agent can add more.
     const mixed = new Set([...untracked].filter((folder) => [...own].some((name) => name.startsWith(folder))));
     const inMixed = [...this.#files.keys()].filter((name) => mixed.size > 0 && isAmong(mixed, name));
     const hasFiles = (name: string): boolean =>
@@ -107,7 +107,7 @@ export class Authorship {
         !own.has(name) && !mixed.has(name) && !isLeftOut(name) && !isAmong(this.#ignored, name) && hasFiles(name),
     );
     this.#userWork = new Set([...persons, ...nested]);
-    // The agent may run the benchmark too, which then writes what it always writes.
+    // The benchmark's output files stay writable, because the agent may run the benchmark too.
     const isOutput = (name: string): boolean => [...outputs].some((output) => isAmong(new Set([name]), output));
     const closed = persons.filter((name) => !isOutput(name));
     this.#spared = closed
@@ -117,7 +117,7 @@ export class Authorship {
     return closed;
   }
 
-  async #admit(tool: string, input: Json, call: Call): Promise<void> {
+  async #beforeCall(tool: string, input: Json, call: Call): Promise<void> {
     const { run, spared, logPath, isLeftOut } = this.#workspace;
     const { root, shell } = run.env;
     await this.survey();
@@ -125,7 +125,7 @@ export class Authorship {
     const path = findWrittenFile(root, input, call);
     const writer: Writer = path === undefined ? { words: flattenToText(input) } : { file: relative(root, path) };
     if (path === logPath) throw denied("Only rho writes the log of experiments.", "Put notes in autoresearch.md.");
-    if ("file" in writer && !isLeftOut(writer.file)) this.#requireFree(writer.file);
+    if ("file" in writer && !isLeftOut(writer.file)) this.#requireWritable(writer.file);
     if ("words" in writer && tool === "bash" && /\bgit\s+(-\S+\s+)*(clean|stash)\b/.test(writer.words)) {
       throw denied("That would remove files that belong to the user.", "Delete your own files by name.");
     }
@@ -133,7 +133,7 @@ export class Authorship {
     this.#saveOpenCalls();
   }
 
-  #requireFree(name: string): void {
+  #requireWritable(name: string): void {
     const remedy = "Try a change that leaves it alone.";
     if (this.doubts.has(name)) {
       throw denied(
@@ -146,7 +146,7 @@ export class Authorship {
       throw denied(`${name} holds uncommitted work of the user's.`, remedy);
   }
 
-  /** Saves the files that running work could change, so that after a kill the next run can see what it did to them. */
+  /** Journals the files that running work could change, so that the next run can undo that work after a kill. */
   #saveOpenCalls(isMeasuring = false): void {
     const writers = [...this.#running.values()];
     const isNamed = matchWriters(writers);
@@ -157,7 +157,7 @@ export class Authorship {
     this.#experiment.save({ open: isMeasuring || writers.length > 0 ? open : undefined });
   }
 
-  /** Scans the project and attributes each change. Returns the repositories inside the project. */
+  /** Scans the project and attributes each change. Returns the nested repositories, such as submodules. */
   async #settle(): Promise<string[]> {
     const [ran, last] = [this.#writers, this.#files];
     this.#writers = [...this.#running.values()];
@@ -184,8 +184,8 @@ export class Authorship {
   }
 
   /**
-   * Protects a person's work from the checks and the benchmark, which run the agent's code. A file that changes
-   * meanwhile may be their normal output, so its old version is only saved, and they may write it from then on.
+   * Runs `measure` with the user's work read-only, since the checks and the benchmark run the agent's code. A file that
+   * changes anyway may be their normal output, so it is not restored: its old version is saved, and it stays writable.
    */
   async whileMeasuring<T>(measure: (spared: string[]) => Promise<T>): Promise<T> {
     const { spared, written, outputs, run } = this.#workspace;
@@ -210,7 +210,7 @@ export class Authorship {
     }
   }
 
-  /** Restores a person's large files that the agent changed. Changes made while measuring are only reported. */
+  /** Restores the user's large files from a checkpoint. If `isAgentsWork` is false, it only reports them. */
   async rescueUncopied(isAgentsWork: boolean): Promise<void> {
     const isNamed = matchWriters(this.#allWriters);
     await rescueUncopied(this.#workspace, {
@@ -234,13 +234,13 @@ export class Authorship {
     const { run, outputs } = this.#workspace;
     const isIgnored = isAmong(this.#ignored, name);
     if (!before) return;
-    // The agent has run the benchmark. Unless git ignores the file, a person may have been the one who wrote it then.
+    // A benchmark output, so it stays. Unless git ignores it, the old version may be the user's, so that is saved.
     if (outputs.has(name) && after && (isIgnored || !isNamed)) {
       if (!isIgnored) this.#experiment.setAside([{ name, before }]);
       return;
     }
     const isSpared = this.#spared.some((path) => `${join(run.env.root, name)}/`.startsWith(`${path}/`));
-    if (isSpared && this.#workspace.isConfined) return; // No command can write the file, so the person did.
+    if (isSpared && this.#workspace.isConfined) return; // It was read-only to commands, so the user changed it.
     const putsBack = isNamed || !after || (!isIgnored && !this.#workspace.isConfined);
     const now = this.#experiment.rescue(change, putsBack);
     if (now) this.#files.set(name, now);

@@ -1,4 +1,4 @@
-// `rho autoresearch`: the agent tries one change after another. rho commits those that improve a metric, and undoes the rest.
+// `rho autoresearch`: the agent tries changes one by one. rho commits those that improve a metric, and undoes the rest.
 import { join } from "node:path";
 import * as Type from "typebox/type";
 import { RhoError } from "../../base/errors.ts";
@@ -91,7 +91,7 @@ class Research {
     return { reason: "max_iterations", ok: true, message: `The run reached --max-iterations ${maxIterations}.` };
   }
 
-  /** A commit must not land on another branch, or in the middle of a merge. */
+  /** Ends the run if the branch has changed, or a merge or rebase is under way, since a commit would land in it. */
   async #checkRepository(branch: Head["branch"]): Promise<RunOutcome | undefined> {
     const { git } = this.#workspace;
     const ended = (message: string): RunOutcome => unfinished("repository_changed", message);
@@ -101,7 +101,7 @@ class Research {
     return ended("Another branch has been checked out. Run this again on the one that should take the commits.");
   }
 
-  /** Measures the code as it stands. That is logged unless the log already ends at this commit, measured this way. */
+  /** Measures the baseline. Logs it, unless the log already ends at this commit with the same benchmark and metric. */
   async #begin(): Promise<void> {
     const [workspace, run, log] = [this.#workspace, this.#run, this.#log];
     const { metric, direction, benchmark, metricRegex } = this.#options;

@@ -1,5 +1,5 @@
-// Exact copies of the project's files, kept where no tool can reach them. Experiments need their own, besides checkpoints:
-// they switch files between two versions for every measurement, and hand those versions to git as plain files.
+// Copies of the project's files, kept where no tool can reach them. Checkpoints won't do: an experiment swaps files
+// between two versions for every measurement, and passes those versions to git as plain files.
 
 import { hash } from "node:crypto";
 import * as fs from "node:fs";
@@ -13,7 +13,7 @@ import { realPath } from "../../base/paths.ts";
 import type { Git } from "./git.ts";
 
 const MAX_COPY_BYTES = 32 * MB;
-/** An ignored folder above these limits is skipped, since it holds packages, builds or data. */
+/** An ignored folder that exceeds these limits isn't copied, since it probably holds packages, builds or data. */
 const MAX_IGNORED = { entries: 500, bytes: 64 * MB };
 
 /** A file as it was at some moment. */
@@ -27,7 +27,7 @@ export interface Version {
   stamp: string;
 }
 
-/** `undefined` stands for no file. */
+/** Compares two versions of a file. `undefined` means that the file doesn't exist. */
 export const isSame = (a: Version | undefined, b: Version | undefined): boolean =>
   a && b ? (a.copy ?? a.stamp) === (b.copy ?? b.stamp) && a.isLink === b.isLink && a.mode === b.mode : a === b;
 
@@ -40,7 +40,6 @@ export interface Change {
 /** Whether either version of a changed file is too large to copy, or unreadable. */
 export const lacksCopy = ({ before, after }: Change): boolean => [before, after].some((side) => side && !side.copy);
 
-/** Lists the files that differ between two scans. */
 export const listChanges = (earlier: Scan["files"], later: Scan["files"]): Change[] =>
   [...new Set([...earlier.keys(), ...later.keys()])]
     .map((name) => ({ name, before: earlier.get(name), after: later.get(name) }))
@@ -108,7 +107,7 @@ export class Copies {
     return { ...version, copy: this.keep(bytes) };
   }
 
-  // Boundary: agent -> host. A command can put a link in a folder's place, and the host would follow it out.
+  // Boundary: agent -> host. A command can replace a folder with a link, which would lead rho out of the project.
   #hasNoLinkAbove = (path: string): boolean => realPath(dirname(path)) === dirname(path);
 
   /** Copies the tracked and untracked files, the ignored ones outside large folders, and every file in `last`. */
@@ -177,7 +176,7 @@ export class Copies {
     draft.commit();
   }
 
-  /** Saves a version for a person at `wanted`, or beside a different file there. A link is saved as its target's path. */
+  /** Copies a version to `wanted` for the user, adding a suffix if that is taken. A link becomes a text file. */
   saveAs(wanted: string, version: Version | undefined): string | undefined {
     if (!version?.copy) return undefined;
     const isTaken = fs.existsSync(wanted) && hash("sha256", fs.readFileSync(wanted)) !== version.copy;
@@ -187,7 +186,6 @@ export class Copies {
     return path;
   }
 
-  /** Deletes the copies of all other versions. */
   keepOnly(versions: Iterable<Version>): void {
     const kept = new Set([...versions].map(({ copy }) => copy));
     for (const copy of fs.readdirSync(this.#folder)) if (!kept.has(copy)) fs.rmSync(this.pathOf(copy));

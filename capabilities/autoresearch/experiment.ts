@@ -10,13 +10,13 @@ import { matchWriters } from "./naming.ts";
 import { rescueUncopied } from "./uncopied.ts";
 import type { Workspace } from "./workspace.ts";
 
-/** How long after a killed run's last heartbeat its call may still have written. */
+/** A file that changed up to this long after a killed run's last heartbeat may still be that run's work. */
 const KILL_MARGIN_MS = 750;
 const MAX_RESCUE_NOTES = 10;
 
 const toGitMode = ({ isLink, mode }: Version): string => (isLink ? "120000" : mode & 0o100 ? "100755" : "100644");
 
-/** The agent's changes of one iteration. They can be switched on and off, committed or undone. */
+/** The agent's changes of one iteration. They can be swapped in and out of the working tree, committed or undone. */
 export class Experiment {
   /** The experiment's files that someone else has changed too. */
   readonly contested = new Set<string>();
@@ -47,7 +47,7 @@ export class Experiment {
     this.pending.changes = isSame(whole.before, whole.after) ? others : [...others, whole];
   }
 
-  /** Adds the changes that a killed run's calls had made. A file that changed after the kill is a person's. */
+  /** Adds what a killed run's unfinished calls changed. A file that changed after `aliveAt` counts as the user's. */
   async addOpenCalls(aliveAt: number): Promise<void> {
     const { open } = this.pending;
     if (!open) return;
@@ -85,7 +85,7 @@ export class Experiment {
     const saved = copies.saveAs(join(undone, "before", name), before);
     if (!putsBack) return void report(`What it held is in ${saved}.`);
     const other = copies.saveAs(join(undone, "after", name), after);
-    // The file keeps its old time, so that a build tool doesn't take an old product for a fresh one.
+    // Keeps the old mtime, or `make` would take a restored build output for an up-to-date one.
     copies.put(name, before, true);
     report(`It is put back${other ? `, and the other version is in ${other}` : ""}.`);
     return copies.capture(name);
@@ -105,7 +105,7 @@ export class Experiment {
     return this.pending.changes.toSorted((a, b) => Number(!!a[side]) - Number(!!b[side]));
   }
 
-  /** Python reuses its bytecode if a file has the same size and was written in the same second, so this waits for the next. */
+  /** Waits for the next second if Python would reuse stale bytecode: it checks only size, and mtime in seconds. */
   async #waitForPythonCache(side: "before" | "after"): Promise<void> {
     const { run, copies } = this.#workspace;
     const second = Math.floor(Date.now() / 1000);
@@ -118,8 +118,8 @@ export class Experiment {
   }
 
   /**
-   * Writes one side's files, even if they are already in place, so that a benchmark that builds does equal work for both.
-   * Returns false, and writes nothing, if someone else has changed one of them.
+   * Writes the `before` or `after` files, even if already in place, so that an incremental build does equal work for
+   * both. Returns false, and writes nothing, if someone else has changed one of them.
    */
   async show(side: "before" | "after"): Promise<boolean> {
     if (side !== this.#shown) await this.#waitForPythonCache(side);
@@ -149,7 +149,7 @@ export class Experiment {
     return kept.entry;
   }
 
-  /** Copies both sides of each file to where a person can find them. */
+  /** Saves both versions of each file in the `undone` folder, for the user. */
   setAside(changes: Change[] = this.pending.changes): void {
     for (const change of changes) {
       for (const side of ["before", "after"] as const)
@@ -170,7 +170,7 @@ export class Experiment {
     for (const change of this.#sortChanges("before")) {
       const { name, before, after } = change;
       const now = copies.capture(name);
-      // Measuring may have left the old version in place, which would look like reverting that person's commit.
+      // Measuring may have left the old version on disk, which would revert the user's commit, so the new goes back.
       if (committed.includes(name) && this.#shown === "before" && isSame(now, before)) copies.put(name, after);
       if (committed.includes(name) || isSame(now, before)) continue;
       try {

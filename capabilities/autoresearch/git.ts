@@ -19,14 +19,13 @@ const UNFINISHED = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG
 const INDEX_TRIES = 20;
 const STATUS = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=all"];
 const RESET_LISTED = ["reset", "--quiet", "--no-recurse-submodules", "--pathspec-from-file=-", "--pathspec-file-nul"];
-/** Prints what git would store for its input at the path $1. The object is written to a folder of its own. */
+/** A script that runs stdin through git's clean filter for the path $1, without writing to the repository. */
 const CLEAN = `objects=$(mktemp -d) && trap 'rm -rf "$objects"' EXIT &&
   export GIT_ALTERNATE_OBJECT_DIRECTORIES="$(git rev-parse --git-path objects)" GIT_OBJECT_DIRECTORY="$objects" &&
   id=$(git hash-object -w --stdin --path="$1") && git cat-file blob "$id"`;
 
 export interface Head {
   commit: string;
-  /** Undefined if HEAD is detached. */
   branch: string | undefined;
 }
 
@@ -53,7 +52,7 @@ const splitRecords = (output: string): string[] => output.split("\0").filter(Boo
 // A command that needs a filter runs in the shell's confinement instead.
 /** The project's repository. Names are paths from the project's root, which may lie below the repository's. */
 export class Git {
-  /** The repository's own folders. */
+  /** The git folder and the common git folder, which differ in a linked worktree. */
   folders: string[] = [];
   readonly #program: string;
   readonly #root: string;
@@ -125,7 +124,7 @@ export class Git {
     return { commit, branch: name === "HEAD" ? undefined : name };
   }
 
-  /** The name of the file that shows a merge, a rebase or the like to be under way, if there is one. */
+  /** The marker of an unfinished merge, rebase or the like, such as "MERGE_HEAD", if there is one. */
   get unfinished(): string | undefined {
     return UNFINISHED.find((name) => this.folders.some((folder) => existsSync(join(folder, name))));
   }
@@ -134,7 +133,7 @@ export class Git {
     return splitRecords(await this.#run(["ls-files", "-z", ...which], {}, this.#root));
   }
 
-  /** Lists what is staged, modified or untracked, and files that git is told not to check. Folders end in a slash. */
+  /** Lists staged, modified, untracked, assume-unchanged and skip-worktree files. Folders end in a slash. */
   async uncommitted(): Promise<string[]> {
     const parseNames = (status: string): string[] =>
       splitRecords(status).map(
@@ -142,7 +141,7 @@ export class Git {
       );
     const args = [...STATUS, "--", this.#root];
     let changed = parseNames(await this.#run(args));
-    // Without its filter, a file that was only touched looks modified, so git is asked again with filters.
+    // With filters off, an LFS file that was only touched looks modified, so git is asked again with them on.
     if (changed.length > 0 && (await this.#listFiltered(changed)).length > 0)
       changed = parseNames(String(await this.#withFilters('git --literal-pathspecs --no-optional-locks "$@"', args)));
     const overlooked = (await this.files("-v")).filter((line) => /^[a-zS]/.test(line)).map((line) => line.slice(2));
@@ -226,7 +225,7 @@ export class Git {
         return void (await this.#run([...RESET_LISTED, "HEAD"], { input }));
       } catch (error) {
         if (tries === INDEX_TRIES) throw error;
-        await sleep(100); // An editor's own git holds the index for a moment, now and then.
+        await sleep(100); // Another git, such as an editor's, may hold index.lock for a moment.
       }
     }
   }

@@ -1,4 +1,4 @@
-// experiment.json: the experiment that is under way. It is saved before each step, so the next run can recover from a kill.
+// experiment.json: the running experiment. It is saved before each step, so that the next run can recover from a kill.
 import { existsSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { replaceFile } from "../../base/atomic-write.ts";
@@ -15,12 +15,12 @@ export interface Pending {
   id?: string;
   iteration: number;
   head: Head;
-  /** The log's path, and its text, from before the agent ran. `isSpared` if no command could change it. */
+  /** The log as it was before the agent ran. `isSpared` means that it was read-only to commands. */
   log: { path: string; text: string; isSpared: boolean };
   /** The folder in which undone changes are saved. */
   undone: string;
   changes: Change[];
-  /** While calls, the checks or the benchmark run: the earlier versions of the files that they may change. */
+  /** Set while a call or a measurement runs. `files` has the earlier versions of the files that it may change. */
   open?: { writers: Writer[]; files: [string, Version][]; persons: string[]; ignored: string[] };
   /** Set once the experiment's commit exists. HEAD may or may not have been moved to it. */
   kept?: { parent: string; entry: Entry };

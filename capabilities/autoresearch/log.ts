@@ -1,4 +1,4 @@
-// autoresearch.jsonl: the log of experiments. It is only a record, and no verdict depends on what it holds.
+// autoresearch.jsonl: the log of experiments. Verdicts use fresh measurements, never the values logged here.
 
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
@@ -33,7 +33,7 @@ const ENTRY = {
   },
 };
 
-// Boundary: project -> host. A link in the file's place must not bring the user's own files into the project.
+// Boundary: project -> host. A symlink is refused, or rho would copy whatever it points to into the project.
 /** Reads the log or the report, with LF for line ends. Returns "" if the file doesn't exist. */
 export function readRunFile(path: string): string {
   const entry = tryLstat(path);
@@ -76,7 +76,7 @@ export class Log {
     return this.entries.reduce((next, { iteration }) => Math.max(next, iteration + 1), 0);
   }
 
-  /** Rewrites the whole log from memory, atomically. A kill leaves no partial line, and anyone else's edit is dropped. */
+  /** Rewrites the whole log from memory, atomically, so a kill leaves no partial line. Outside edits are lost. */
   async write(...added: Entry[]): Promise<void> {
     const text = this.text + added.map((entry) => `${JSON.stringify(entry)}\n`).join("");
     await writeAtomically(this.#path, text);

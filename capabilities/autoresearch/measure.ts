@@ -14,7 +14,7 @@ const MATCH_TIMEOUT_MS = 1000;
 const MIN_CHECKS_TIMEOUT_MS = 600_000;
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 
-/** The checks or the benchmark failed. That is a result of an experiment, and not the end of the run. */
+/** The checks or the benchmark failed. This fails one experiment, and doesn't end the run. */
 export class MeasurementError extends Error {
   readonly status: "checks_failed" | "benchmark_failed";
   /** The end of what the command printed. */
@@ -48,7 +48,7 @@ const summarize = (samples: Sample[]): Measured => ({
 export function parseMetric(output: string, regex: RegExp): number | string {
   let match: RegExpExecArray | null;
   try {
-    // The agent's code picks the text, and a pattern can backtrack for ever. `vm` is the only way to time it out.
+    // A regex can backtrack for ever on output that the agent's code controls. Only `vm` can time it out.
     match = runInNewContext("regex.exec(output)", { regex, output }, { timeout: MATCH_TIMEOUT_MS });
   } catch {
     return `--metric-regex was still matching after ${MATCH_TIMEOUT_MS / 1000} s. Take out any repetition inside a repetition.`;
@@ -60,11 +60,11 @@ export function parseMetric(output: string, regex: RegExp): number | string {
   return `--metric-regex captured ${JSON.stringify(clip(text, 60))}, which is not a number like 1234.5.`;
 }
 
-/** Runs the checks and the benchmark. Each method throws `MeasurementError` if one of them does. */
+/** Runs the checks and the benchmark. Its methods throw `MeasurementError` if either command fails. */
 export class Benchmarker {
   readonly #workspace: Workspace;
   readonly #options: AutoresearchOptions;
-  /** Whether the checks write files. If so, the benchmark may run what they build, so they run again for each side. */
+  /** Whether the checks write files. The benchmark may run what they build, so they then rerun after each swap. */
   #checksBuild = false;
   #spared: string[];
 

@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { Minimatch } from "minimatch";
 import type { Writer } from "./journal.ts";
 
-/** Returns a test of whether `words` mention a file: by its path, by its name alone, or with a wildcard. */
+/** Returns a predicate for whether `words` mention a file: by its path, its base name, or a glob. */
 function matchMentions(words: string): (name: string) => boolean {
   const tokens = words.split(/[\s"'`;|&<>()=,:]+/).map((token) => token.replace(/^\.\//, ""));
   const names = new Set(tokens.map((token) => basename(token)));
@@ -16,7 +16,7 @@ function matchMentions(words: string): (name: string) => boolean {
     patterns.some((pattern) => pattern.match(name));
 }
 
-/** Returns a test of whether any of these calls writes or mentions a file. */
+/** Returns a predicate for whether any of these calls writes or mentions a file. */
 export function matchWriters(writers: Writer[]): (name: string) => boolean {
   const tests = writers.map((writer) =>
     "file" in writer ? (name: string) => name === writer.file : matchMentions(writer.words),

@@ -23,7 +23,7 @@ declare module "../../kernel/events.ts" {
     "autoresearch.checks": { ok: boolean; durationMs: number };
     /** One run of the benchmark, on the code before the change or after it. */
     "autoresearch.sample": { side: "before" | "after"; value: number; wallClockMs: number };
-    /** `against` is the old code's value, `problem` says why there is no value, and `undone` is where the change is. */
+    /** `against` is the old code's value, `problem` says why there is none, and `undone` holds the undone change. */
     "autoresearch.result": { entry: Entry; against?: number; runs?: number; problem?: string; undone?: string };
     /** The metric since the last baseline, as lines of text. */
     "autoresearch.plot": { plot: string };

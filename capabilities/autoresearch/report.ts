@@ -40,7 +40,7 @@ export class Report {
     this.#options = options;
   }
 
-  /** Reads the strategy notes from the file. If the agent overwrote the whole file, the earlier notes are added back. */
+  /** Reads the strategy notes. If the agent overwrote the whole file, the earlier notes are added back. */
   notes(): string {
     const text = readRunFile(this.#path);
     const [begin, end] = [text.indexOf(BEGIN), text.indexOf(END)];

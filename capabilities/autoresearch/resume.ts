@@ -1,4 +1,4 @@
-// Finishes an experiment that was interrupted, by an error in this run or by a kill of an earlier one.
+// Cleans up an experiment that was interrupted, by an error in this run or by a kill of an earlier one.
 
 import { rmSync } from "node:fs";
 import { join } from "node:path";
@@ -25,7 +25,7 @@ export async function cleanUp(workspace: Workspace): Promise<void> {
   } else {
     await experiment.addOpenCalls(aliveAt);
     const committed = await experiment.undo();
-    // An unconfined command can have written the log.
+    // Restores the log, which an unconfined command may have edited.
     if (!pending.log.isSpared) await writeAtomically(pending.log.path, pending.log.text);
     const names = experiment.names.filter((name) => !committed.includes(name));
     if (names.length > 0)

@@ -1,10 +1,10 @@
 // Tells a gain from noise, by an exact Mann-Whitney test on runs of the old code and the new in alternation.
 
-/** The test is applied after this many runs of each side. Applying it rarely keeps false positives rare. */
+/** Significance is tested only after this many runs of each side, because each extra test adds false positives. */
 const TEST_AT_RUNS = [5, 8, 12];
 /** The p-value that counts as an improvement. Five runs that all beat five others just reach it, with 1 in 252. */
 const IMPROVED_P = 0.004;
-/** A change that isn't ahead after this many runs is given up. */
+/** After this many runs of each side, a change that isn't doing better than the old code is given up. */
 const EARLY_EXIT_RUNS = 3;
 const HOPELESS_P = 0.25;
 const REGRESSED_P = 0.051;
@@ -20,7 +20,7 @@ function computePValue(lower: number[], higher: number[]): number {
   const all = [...lower, ...higher];
   // Ranks are doubled, so that the average rank of tied values is a whole number.
   const doubledRank = (value: number): number => all.reduce((rank, other) => rank + 1 + Math.sign(value - other), 0);
-  // For each number of values picked, how many picks have each sum of ranks.
+  // `picks[k]` maps each sum of ranks to the number of ways to choose k values with that sum.
   const picks = Array.from({ length: lower.length + 1 }, (_, size) => new Map(size === 0 ? [[0, 1]] : []));
   for (const rank of all.map(doubledRank)) {
     for (let size = lower.length; size > 0; size--) {

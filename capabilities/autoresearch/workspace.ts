@@ -5,7 +5,6 @@ import { Copies, type Scan } from "./copies.ts";
 import type { Git } from "./git.ts";
 import { Journal } from "./journal.ts";
 
-/** What the parts of one run of autoresearch share. */
 export class Workspace {
   readonly run: Run;
   readonly git: Git;
@@ -21,7 +20,7 @@ export class Workspace {
   readonly outputs = new Set<string>();
   /** The other files that changed during a later run of the checks or the benchmark. */
   readonly written = new Set<string>();
-  /** A person's files and folders that a note has already reported as changed. */
+  /** The user's files and folders that have been reported as changed, so that each is reported once. */
   readonly namedAsChanged = new Set<string>();
   /** Whether the shell really enforces read-only paths. */
   isConfined = false;
@@ -44,7 +43,7 @@ export class Workspace {
     this.#leftOut = [...own, pluginsFolder, join(root, ".rho"), state].map((path) => `${this.toName(path)}/`);
   }
 
-  /** Whether experiments ignore this file: it is one of the run's own, or a plugin, which is proposed instead. */
+  /** Whether experiments ignore this file: it is one of rho's own, or a plugin, whose changes need approval. */
   isLeftOut = (name: string): boolean =>
     TEMPORARY_PATH.test(name) || (name !== "/" && this.#leftOut.some((start) => `${name}/`.startsWith(start)));
 

@@ -52,7 +52,7 @@ function worstCase(request: PricedRequest): Charge {
   return { tokens, usd };
 }
 
-/** A request reserves the most that it can cost, and settles when it ends. */
+/** Each request reserves the most that it can cost. When it ends, the real cost replaces the reservation. */
 class Budget {
   readonly #ctx: Context;
   readonly #limits: Limit[];
@@ -79,7 +79,7 @@ class Budget {
     return this.#ledger;
   }
 
-  /** Queues a write. If settling fails, the reservation stays in the ledger and counts in place of the charge. */
+  /** Queues a ledger write. If a `settle` fails, its reservation stays, and counts in place of the real cost. */
   record(write: (ledger: Ledger) => Promise<void>): void {
     const opening = this.#open();
     if (!opening) return;

@@ -15,7 +15,7 @@ const DEFAULT_DAILY_USD = 25;
 /** With less room than this, a request would pay for its input and get no useful reply. */
 export const MIN_REPLY_TOKENS = 256;
 
-/** Allows for floating-point error in sums of dollars. Every token costs more than this. */
+/** Allows for floating-point error in sums of dollars. It is less than any token costs, so it buys nothing. */
 const ROUNDING_USD = 1e-11;
 
 const KINDS = [

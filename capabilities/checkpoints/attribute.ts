@@ -1,4 +1,4 @@
-// Decides which turn or call made each change. A change that no open span covers is a person's, and is never undone.
+// Decides which turn or call made each change. A change outside every `Span` is the user's, and is never undone.
 import { lstatSync } from "node:fs";
 import { orUndefined } from "../../base/fallback.ts";
 import { databaseFiles, isDatabase, toMainFile } from "./databases.ts";
@@ -12,7 +12,7 @@ import { type Change, foldersAbove, isAtOrUnder, isSameVersion } from "./version
 export type OpenSpan = Span & { diedAt?: number };
 
 export interface AttributedChange extends Change {
-  /** Undefined for a git object that a person's own git has pruned. An undo of an earlier commit may need it back. */
+  /** Undefined for a git object that the user's `git gc` pruned. It is recorded because an undo may need it. */
   span: OpenSpan | undefined;
   isUnsure: boolean;
 }
@@ -39,7 +39,7 @@ function createCoverageTest({ names }: Span, known: AttributionContext["known"])
 
 export function attribute(findings: Findings, { tree, known, spans }: AttributionContext): AttributedChange[] {
   const coverages = spans.map((span) => ({ span, covers: createCoverageTest(span, known) }));
-  // Putting back a deleted file overwrites nothing, so it doesn't matter who deleted it.
+  // A deleted file gives 0, so it is never unsure: restoring it overwrites nothing, whoever deleted it.
   const changedAt = (name: string): number => orUndefined(() => lstatSync(tree.toPath(name)).ctimeMs) ?? 0;
   let others: ReadonlySet<string> | undefined;
   const attributed: AttributedChange[] = [];
@@ -62,13 +62,13 @@ export function attribute(findings: Findings, { tree, known, spans }: Attributio
   return addRelatedFiles(attributed, known);
 }
 
-/** Adds the unchanged files that an undo must know about: a changed database's other files, and a changed branch's HEADs. */
+/** Adds unchanged files that an undo must consider: the rest of a changed database, and HEADs if a branch moved. */
 function addRelatedFiles(all: AttributedChange[], known: AttributionContext["known"]): AttributedChange[] {
   const added = new Map<string, AttributedChange>();
   const changed = new Map(all.map((change) => [change.name, change]));
   const isDatabaseFile = (name: string): boolean =>
     [known.get(toMainFile(name))?.version, changed.get(toMainFile(name))?.after].some(isDatabase);
-  // Merely reading a database changes its shared memory.
+  // Merely reading a SQLite database changes its `-shm` file, which alone is not worth a checkpoint.
   const wasOnlyRead = (name: string): boolean =>
     name.endsWith("-shm") &&
     isDatabaseFile(name) &&

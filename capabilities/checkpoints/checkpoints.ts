@@ -18,7 +18,7 @@ import type { UndoChoice, Undone } from "./undo.ts";
 
 declare module "../../kernel/events.ts" {
   interface Events {
-    /** A turn, a call or an undo has changed files for the first time. */
+    /** A turn, a call or an undo has made its first change to a file, which creates its checkpoint. */
     "checkpoint.taken": { checkpoint: number; kind: Cause["kind"]; by: string };
     /** A file can't be copied, or has changed without a copy. Front ends show this to the user. */
     "checkpoint.warning": { message: string };
@@ -27,7 +27,7 @@ declare module "../../kernel/events.ts" {
 }
 
 const MAX_LABEL_CHARS = 200;
-/** A subscriber shares the checkpoint of the call that it reacts to, if that is among this many latest calls. */
+/** A plugin's event handler joins the checkpoint of the call that it reacts to, if among this many latest calls. */
 const REMEMBERED_CALLS = 1000;
 
 export interface CheckpointOptions extends RecorderOptions {
@@ -39,7 +39,7 @@ interface Action {
   input?: Json;
 }
 
-/** Work that may change any file shares one span, since its changes can't be told apart anyway. */
+/** Overlapping work that may change any file shares one `Span`, since its changes can't be told apart anyway. */
 interface SharedSpan {
   opening: Promise<CheckpointHandle>;
   /** The signal of the call that opened the span. */
@@ -95,7 +95,7 @@ export class Checkpoints implements AsyncDisposable {
     const last = this.#lastTurn;
     if (last && !call && subject && subject.time >= last.cause.time && subject.time <= last.endedAt) return last.cause;
     const turn = this.#iteration ?? this.#turn;
-    // A person can call a tool, or use a screen, while the agent works.
+    // A call that the user makes during the agent's turn gets a checkpoint of its own.
     if (turn && first?.origin.kind !== "user") return turn;
     const action = (first && this.#actions.get(first)) ?? subject;
     if (!action || id === undefined) return this.#createCause("call", by);
@@ -110,7 +110,7 @@ export class Checkpoints implements AsyncDisposable {
     return { id: this.#iteration.id, [Symbol.dispose]: () => (this.#iteration = undefined) };
   }
 
-  /** Finds the checkpoint of an iteration, even one of a killed run. It has none if it changed no file. */
+  /** Finds an iteration's checkpoint, even after a killed run. An iteration that changed no file has none. */
   findCheckpoint(iteration: string): Promise<number | undefined> {
     return this.#withLock(async (recorder) => {
       await recorder.catchUp();
@@ -140,7 +140,7 @@ export class Checkpoints implements AsyncDisposable {
 
   async #begin(work: FileWork): Promise<CheckpointHandle> {
     const cause = work.continues?.cause ?? this.#findCause(work);
-    // Work that lists its files ignores the signal: it is short, and may be rolling back after a cancellation.
+    // Work with `paths` ignores the signal: its scan is short, and it may be rolling back after a cancellation.
     const signal = work.paths ? undefined : work.call?.signal;
     const recorder = await this.#open();
     const { changedSince } = await import("./earlier.ts");
@@ -201,7 +201,6 @@ export class Checkpoints implements AsyncDisposable {
     return (await import("./undo.ts")).describeUndosSince((await this.#open()).journal, time);
   }
 
-  /** Describes what `undo` would do. */
   async preview(choice: UndoChoice, signal?: AbortSignal): Promise<UndoPlan> {
     const { prepareUndo } = await import("./undo.ts");
     return (await this.#withLock((recorder) => prepareUndo(recorder, choice, signal), signal)).described;
@@ -219,7 +218,7 @@ export class Checkpoints implements AsyncDisposable {
     return this.#withLock(async ({ journal }) => (await import("./sweep.ts")).sweep(journal));
   }
 
-  /** Erases the input that a checkpoint's label quotes, for the calls of these tools or of all. */
+  /** Removes tool inputs from checkpoints' labels, for these tools or, with no list, for all. */
   eraseInputs(tools: readonly string[] | undefined): Promise<void> {
     return this.#withLock(({ journal }) => journal.eraseInputs(tools));
   }

@@ -34,7 +34,7 @@ export function findHolder(path: string, root: string): string | undefined {
     const pid = lsof && spawnSync(lsof, ["-t", "--", path], { encoding: "utf8" }).stdout.split("\n")[0];
     return pid ? `Process ${pid}` : undefined;
   }
-  // Another user's process can't be read, nor can one that has just ended.
+  // Skips processes that can't be inspected: another user's, or one that has just ended.
   const holds = (pid: string): boolean | undefined =>
     orUndefined(() => fs.readdirSync(`/proc/${pid}/fd`))?.some(
       (fd) => orUndefined(() => fs.readlinkSync(`/proc/${pid}/fd/${fd}`)) === path,

@@ -1,4 +1,4 @@
-// Records when rho was killed. The next rho needs that time to tell the interrupted work's changes from a person's.
+// Records when rho was killed, so that the next rho can tell the interrupted work's changes from the user's later ones.
 import { type ChildProcess, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
@@ -6,7 +6,7 @@ import { closeSync, mkdirSync, openSync, readdirSync, rmSync, statSync } from "n
 import type { Socket } from "node:net";
 import { join } from "node:path";
 
-/** A file that is written at the moment when this process dies, by an idle shell that sees its stdin close. */
+/** A file whose mtime is when this process died. An idle shell writes it once its stdin, a pipe from rho, closes. */
 export class DeathMark implements AsyncDisposable {
   readonly name: string = randomUUID();
   readonly #file: string;
@@ -24,7 +24,7 @@ export class DeathMark implements AsyncDisposable {
       env: {},
     });
     closeSync(fd);
-    this.#ended = once(this.#shell, "exit").catch(() => undefined); // Without the mark, a death has no known time.
+    this.#ended = once(this.#shell, "exit").catch(() => undefined); // If it can't start, `timeOfDeath` is just unknown.
     this.#shell.unref();
     (this.#shell.stdin as Socket | null)?.unref();
   }

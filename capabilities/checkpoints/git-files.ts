@@ -1,4 +1,4 @@
-// What the files in a git folder mean to a checkpoint. rho reads and writes them as files, so no hook ever runs.
+// Classifies the files in a git folder. Checkpoints restore them as plain files, not through git, so no hook runs.
 import { execFile } from "node:child_process";
 import { hash } from "node:crypto";
 import { existsSync, readdirSync } from "node:fs";
@@ -15,7 +15,7 @@ const QUERY_TIMEOUT_MS = 20_000;
  * - `ref`: a branch, a tag or the stash.
  * - `checkout`: HEAD, the index, and the files of a merge or a rebase that is under way. They go back together.
  * - `setting`: configuration and hooks, which are files like any other.
- * - `history`: objects, reflogs, remote branches and the rest. An undo puts back what is missing, and changes nothing else.
+ * - `history`: objects, reflogs, remote branches and the rest. An undo only puts back what is missing.
  * - `transient`: locks and temporary files, and `packed-refs`, whose lines are kept as refs.
  */
 export type GitRole = "ref" | "checkout" | "setting" | "history" | "transient";
@@ -87,7 +87,7 @@ interface IndexSummary {
 async function queryGit(tree: Tree, name: string, command: string[]): Promise<string | undefined> {
   const git = findProgram("git", process.env, tree.root);
   if (!git) return undefined;
-  // Boundary: project -> host. These two settings are the only ones by which a listing could start another program.
+  // Boundary: project -> host. These stop the repository's config from making git start another program.
   const inert = ["-c", "core.fsmonitor=false", "-c", "protocol.allow=never"];
   const args = [...inert, `--git-dir=${dirname(tree.toTextPath(name))}`, ...command];
   const env = { GIT_CONFIG_NOSYSTEM: "1", GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "", GIT_OPTIONAL_LOCKS: "0" };
@@ -111,8 +111,8 @@ export async function listChangedFiles(tree: Tree, head: string, commits: [strin
 }
 
 /**
- * Lists the names that belong to the repository's working trees outside the project: their own files in the git folder,
- * and the branches that they have checked out. Someone else may be working there, so an undo leaves these alone.
+ * Lists the git files and checked-out branches of the repository's worktrees outside the project. Someone else may be
+ * working there, so an undo leaves these alone.
  */
 export function listOtherWorktreeNames(tree: Tree): Set<string> {
   const folder = tree.outerGit ? OUTER_GIT : ".git";

@@ -41,7 +41,7 @@ export interface Cause {
   time: number;
 }
 
-/** A stretch of time in which some work may change files. */
+/** The time during which a call or other work runs. Files that change in it are attributed to `cause`. */
 export interface Span {
   slot: number;
   cause: Cause;
@@ -83,7 +83,7 @@ const parseChange = ({ checkpoint, name, before, after, is_unsure }: ChangeRow):
   isUnsure: is_unsure === 1,
 });
 
-/** Methods that write are called inside a transaction that `write` has begun, unless they are async. */
+/** Call the synchronous methods that write only inside `write`. The async ones start their own transactions. */
 export class Journal implements Disposable {
   readonly #db: Database;
   readonly file: string;
@@ -118,7 +118,7 @@ export class Journal implements Disposable {
     const exact = new Set(names.flatMap((name) => [name, ...foldersAbove(name)]));
     const rows = [
       ...[...exact].flatMap((name) => this.#db.all<EntryRow>(`${ENTRIES} WHERE name = ?`, name)),
-      // "0" is the character after "/".
+      // "0" is the character after "/", so this range is everything under the folder.
       ...names.flatMap((name) =>
         this.#db.all<EntryRow>(`${ENTRIES} WHERE name > ? AND name < ?`, `${name}/`, `${name}0`),
       ),
@@ -179,7 +179,6 @@ export class Journal implements Disposable {
     this.#db.run("UPDATE checkpoints SET undoes = ? WHERE id = ?", undone, undo);
   }
 
-  /** Lists the checkpoints, newest first. */
   checkpoints(): StoredCheckpoint[] {
     return this.#db.all<StoredCheckpoint>("SELECT id, time, kind, by, undoes FROM checkpoints ORDER BY id DESC");
   }
@@ -195,7 +194,6 @@ export class Journal implements Disposable {
     return this.#db.all<ChangeRow>(sql, first, last).map(parseChange);
   }
 
-  /** The id of the newest change, or zero. */
   lastChange(): number {
     return this.#db.get<{ id: number | null }>("SELECT max(id) AS id FROM changes")?.id ?? 0;
   }
@@ -224,7 +222,7 @@ export class Journal implements Disposable {
     return new Set(this.#db.all<{ id: string }>(sql).map(({ id }) => id));
   }
 
-  /** Each content that a checkpoint needs, with the newest checkpoint that does. A hard link counts as no bytes. */
+  /** Lists each stored content that a checkpoint needs, with the newest such checkpoint. A hard link has size 0. */
   contentsInHistory(): { id: string; checkpoint: number; size: number }[] {
     return this.#db.all(`
       SELECT coalesce(version ->> 'copy', version ->> 'link') AS id, max(checkpoint) AS checkpoint,

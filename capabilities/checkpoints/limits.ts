@@ -2,7 +2,7 @@ import { KB, MB } from "../../base/bytes.ts";
 
 /** What checkpoints copy, and how long they are kept. Keep docs/reference/checkpoints.md in step with this. */
 export const LIMITS = {
-  /** A larger file is kept by a hard link. */
+  /** A larger file is hard-linked instead of copied, which saves it from deletion but not from an in-place edit. */
   fileBytes: 256 * MB,
   /** Once this much of the project is copied, a file larger than `smallBytes` is kept by a hard link too. */
   projectBytes: 2048 * MB,

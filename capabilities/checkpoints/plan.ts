@@ -38,19 +38,19 @@ export interface PlanInput {
   current: ReadonlyMap<string, { version: Version }>;
   /** The names that belong to working trees outside the project. */
   otherWorktreeNames: ReadonlySet<string>;
-  /** If the work checked out another branch, the project's HEAD and the files in which the two differ. */
+  /** Set if the undone work switched branches: the name of HEAD, and the files that differ between the branches. */
   switched?: BranchSwitch;
   canRestore(version: Version | undefined): boolean;
   /** Finds a program that has the database open. */
   findHolder(name: string): string | undefined;
-  /** Also takes back what a person has changed since, in the files that the undo is about. */
+  /** Also discards the user's later changes to the files being restored. */
   overwrite: boolean;
 }
 
 const getStepRole = ({ name, from, to }: Step): GitRole | undefined =>
   getGitRole(name, (to ?? from)?.kind === "folder");
 
-/** Follows a file back through the recorded changes. It stops at a version that a person made. */
+/** Returns the oldest version that undoing `changes` can reach from `now` without discarding an edit of the user's. */
 function rewind(now: Version | undefined, changes: StoredChange[]): Version | undefined {
   let version = now;
   for (let end = changes.length; ; ) {
@@ -156,7 +156,7 @@ class Planner {
     }
   }
 
-  /** Leaves a branch that a person has checked out since. Moving it would no longer match their index and files. */
+  /** Doesn't move a branch that the user has checked out since, as it would then not match their index and files. */
   keepBranchesCheckedOut(): void {
     for (const head of this.#heads) {
       const branch = findBranch(head, this.#afterwards(head));
@@ -167,7 +167,7 @@ class Planner {
     }
   }
 
-  /** If a switch of branches is not undone, leaves its files too. Otherwise the old branch's would land on the new. */
+  /** If HEAD isn't switched back, neither are the files, or the old branch's files would land on the new branch. */
   keepSwitchedFiles(): void {
     const { head = "", files = [] } = this.#input.switched ?? {};
     if (!this.kept.has(head)) return;
@@ -205,7 +205,7 @@ class Planner {
     }
   }
 
-  /** A folder stays while something in it does, and nothing can be put under what isn't a folder. */
+  /** Drops the steps that would delete a folder that isn't empty, or create something under a file or a link. */
   fitFolders(): void {
     const occupied = new Map<string, string>();
     for (const name of new Set([...this.#input.current.keys(), ...this.steps.keys()])) {
@@ -228,7 +228,7 @@ class Planner {
   }
 }
 
-/** Deletions come first, the deepest first. Then folders, files, and last the refs, so that none names a missing object. */
+/** Orders deletions (deepest first), folders, files, refs, then HEAD and the index, so none names a missing object. */
 function sortSteps(steps: Step[]): Step[] {
   const rank = (step: Step): number => {
     if (!step.to) return 0;

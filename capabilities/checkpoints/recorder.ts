@@ -48,7 +48,7 @@ export class Recorder implements AsyncDisposable {
   readonly ctx: Context;
   readonly #options: RecorderOptions;
   readonly #cache = new ScanCache();
-  /** The lost files already reported. Without this, a large log that a server appends to would be reported after every command. */
+  /** The lost files already reported, or a large log that a server appends to would be reported at every command. */
   readonly #reportedAsLost = new Set<string>();
   readonly #marksFolder: string;
   #deathMark: DeathMark | undefined;
@@ -67,7 +67,7 @@ export class Recorder implements AsyncDisposable {
     return new Recorder(await Journal.open(options.state), options);
   }
 
-  /** Keeps every other rho from starting or ending work on the files. */
+  /** Takes the project's checkpoint lock, which keeps other rho processes from scanning or undoing. */
   lock(signal?: AbortSignal): Promise<Disposable> {
     return this.#options.locks.take("checkpoints", signal);
   }
@@ -109,7 +109,7 @@ export class Recorder implements AsyncDisposable {
   async sync({ names: wanted, ending, starting, signal }: SyncOptions): Promise<ReadonlyMap<string, Entry>> {
     const { journal, tree } = this;
     try {
-      // A span that lists its files has the first claim to a change. Among equals, the span that is ending comes first.
+      // A change goes to the first span that covers it. Spans with `names` come first, and then the one that is ending.
       const rank = ({ slot, names }: Span): number => (names ? 0 : 2) + Number(slot !== ending?.slot);
       const spans = this.openSpans().sort((a, b) => rank(a) - rank(b));
       const dead = spans.filter(({ diedAt }) => diedAt !== undefined);
@@ -139,7 +139,7 @@ export class Recorder implements AsyncDisposable {
       this.#applyFindings(findings, known, before.revision);
       for (const [checkpoint, { kind, by }] of created) this.ctx.emit("checkpoint.taken", { checkpoint, kind, by });
       if (dead.length > 0) removeDeathMarks(this.#marksFolder, journal.spans());
-      // An undo never sweeps, since it still needs the checkpoints that it was planned on.
+      // No old checkpoints are deleted after an undo, which may still need those that it was planned from.
       if (ending && ending.cause.kind !== "undo" && isSweepDue(journal, [...created.keys()].at(-1)))
         await sweep(journal);
       return known;

@@ -25,7 +25,7 @@ export interface Checkpoint {
   kind: "turn" | "call" | "undo";
   /** The prompt, or the tool and its input. */
   by: string;
-  /** How many files changed. `paths` lists the first of them. */
+  /** How many files changed. `paths` lists at most 20 of them. */
   files: number;
   paths: string[];
   /** Whether git's state changed, such as a branch or the index. */
@@ -66,11 +66,10 @@ export interface UndoPlan extends Pick<Checkpoint, "checkpoint" | "time" | "kind
   kept: SkippedPath[];
   /** The files that can't be restored, because rho has no copy. */
   uncovered: SkippedPath[];
-  /** Whether the undo would change nothing. */
   isEmpty: boolean;
-  /** Whether `overwrite` would take back some of `kept`. */
+  /** Whether undoing with `overwrite` would restore some of the files in `kept`. */
   canOverwrite: boolean;
-  /** A hash that identifies exactly this plan. */
+  /** A hash of the plan, to check that the undo which runs is the one that was previewed. */
   digest: string;
 }
 
@@ -159,7 +158,6 @@ function describeGap({ from, to }: Step): string {
   return "It is too large to keep, or can't be read.";
 }
 
-/** The checkpoints around a plan's own, and the paths that the plan is limited to. */
 type PlanScope = Pick<UndoPlan, "later" | "earlier" | "only">;
 
 /** Returns `undefined` for a version that is binary or too large to show. */
@@ -184,7 +182,7 @@ function describeContents({ name, from, to }: Step, { journal, ctx }: Recorder):
 
 export function describePlan(plan: Plan, target: StoredCheckpoint, scope: PlanScope, recorder: Recorder): UndoPlan {
   const { id: checkpoint, time, kind, by } = target;
-  // The redactor learns the secrets of every version of a key file, since a diff of another file may hold one of them.
+  // Teaches the redactor the secrets in old versions of files such as `.env`, as another file's diff may hold them.
   const { tree, journal } = recorder;
   const keys = projectKeys(tree.root);
   for (const { name, from, to } of plan.steps) {
@@ -224,7 +222,7 @@ export function describePlan(plan: Plan, target: StoredCheckpoint, scope: PlanSc
   };
 }
 
-/** Hashes versions by their keys, so that a `git status`, which rewrites the index, doesn't make a shown plan stale. */
+/** Ignores what `toVersionKey` ignores, so that `git status` rewriting the index doesn't invalidate a preview. */
 function hashPlan(checkpoint: number, { steps }: Plan): string {
   const sides = steps.map(({ name, from, to }) => [name, toVersionKey(from), toVersionKey(to)]);
   return hash("sha256", JSON.stringify([checkpoint, sides])).slice(0, 16);

@@ -28,7 +28,7 @@ const stale = (problem: string): RhoError => new RhoError("stale", { problem });
 async function applyStep({ name, to }: Step, options: RestoreOptions, madeFolders: Set<string>): Promise<void> {
   const { tree, contents } = options;
   if (to) makeFoldersAbove(tree, name, madeFolders);
-  // A packed ref has no file, and maybe no folder.
+  // This may find nothing for an existing ref: one in `packed-refs` has no file, and maybe no folder.
   const stats = fs.lstatSync(tree.toPath(name), { throwIfNoEntry: false });
   requireAsPlanned(options, name, stats);
   if (!to) removePackedRef(tree, name);
@@ -81,7 +81,7 @@ function removePackedRef(tree: Tree, name: string): void {
   using lock = tree.pin(`${folder}/packed-refs.lock`); // git locks the file in the same way.
   fs.writeFileSync(lock.path, rest, { encoding: "latin1", flag: "wx" });
   fs.renameSync(lock.path, packed.path);
-  // An empty file would be left behind when the rest of its repository is removed.
+  // An empty `packed-refs` is deleted, or it would keep an undo from removing the repository's folder.
   if (parsePackedRefs(rest).length === 0) fs.unlinkSync(packed.path);
 }
 
@@ -124,7 +124,7 @@ export async function restore(steps: Step[], options: RestoreOptions): Promise<M
     try {
       await work();
     } catch (error) {
-      // Something that checkpoints leave out, such as a socket, is still in a folder that was to go.
+      // A folder stays, with no error, if it holds something that checkpoints skip, such as a socket.
       if (!step.to && errorCode(error) === "ENOTEMPTY") return;
       const why = error instanceof RhoError ? error.message : `The disk refused (${errorCode(error)}).`;
       if (!failures.has(step.name)) failures.set(step.name, why);

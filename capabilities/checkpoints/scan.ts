@@ -11,7 +11,7 @@ import { LIMITS } from "./limits.ts";
 import { hasRegenerableMark, hasRegenerableName, listFolder, OUTER_GIT, type Tree } from "./tree.ts";
 import { type FolderVersion, foldersAbove, type Version } from "./versions.ts";
 
-/** How long a scan may block the event loop, which also enforces the deadlines of other calls. */
+/** How long a scan may block the event loop. While it does, other calls' timeouts can't fire. */
 const SLICE_MS = 10;
 
 /** The last known state of one path. */
@@ -71,7 +71,7 @@ export class Scan {
       for (const [name, value] of this.#readPackedRefs(folder))
         if (!this.#wasSeen(name)) this.#foundPacked(name, value);
     }
-    // What the walk didn't reach may still be there, such as a tracked file in `node_modules`.
+    // Visits the names that the walk missed but that may still exist, such as a tracked file in `node_modules`.
     const rest = [...(names ?? []).flatMap((name) => [...foldersAbove(name)]), ...copier.tracked];
     for (const [name, { lastScan }] of known) if (lastScan !== this.#number) rest.push(name);
     const unseen = [...new Set(rest)].filter((name) => !this.#wasSeen(name) && this.#canVisit(name));
@@ -79,7 +79,7 @@ export class Scan {
     return this.#findings;
   }
 
-  /** Checks a name that the walk didn't lead to. If a folder above it is gone or is now a link, it counts as deleted. */
+  /** Whether a name can be visited directly. If a folder above it is gone or is now a link, records it as deleted. */
   #canVisit(name: string): boolean {
     const { tree } = this.#options;
     if (!tree.isReachable(name)) return false;
@@ -148,7 +148,7 @@ export class Scan {
     else this.#findings.set(name, { ...NO_STAMP, version: { kind: "ref", value }, lastScan: 0 });
   }
 
-  /** The values in a git folder's `packed-refs`, by the names that their own files would have. */
+  /** Reads a git folder's `packed-refs`, keyed by the name that each ref's file would have. */
   #readPackedRefs(folder: string | undefined): Map<string, string> {
     const { tree, cache } = this.#options;
     if (folder === undefined) return new Map();
@@ -162,7 +162,7 @@ export class Scan {
       cache.packedRefs.set(folder, { ...takeStamp(stats), refs });
       return refs;
     } catch {
-      return new Map(); // A new repository has none.
+      return new Map(); // A new repository has no `packed-refs`.
     }
   }
 

@@ -15,7 +15,7 @@ export function isSweepDue(journal: Journal, newest: number | undefined): boolea
   return isRound || journal.head.unsweptBytes > LIMITS.historyBytes / 8;
 }
 
-/** The caller must hold the recorder's lock. */
+/** Drops the oldest checkpoints that exceed `LIMITS`. The caller must hold the recorder's lock. */
 export async function sweep(journal: Journal): Promise<SweepResult> {
   const needed = journal.contentsInProject();
   const history = journal.contentsInHistory().filter(({ id }) => !needed.has(id));

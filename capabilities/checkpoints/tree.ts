@@ -8,13 +8,13 @@ import { isWithin, realPath } from "../../base/paths.ts";
 import { pinEntry } from "../../base/pinned.ts";
 import { findCommonFolder, findGitFolder, readPointer } from "../../base/repository.ts";
 
-/** The name of the git folder of a worktree or a submodule, which lies outside it. No other name starts with a slash. */
+/** The name for a git folder outside the project, as a worktree or a submodule has. No other name starts with "/". */
 export const OUTER_GIT = "/.git";
 
 /** Folders that a package manager or a build can make again. Checkpoints don't copy them. */
 const REGENERABLE =
   /(^|\/)(node_modules|bower_components|__pycache__|\.(pnpm-store|next|nuxt|svelte-kit|turbo|parcel-cache|gradle|tox|nox))(\/|$)/;
-/** The entries of a Python environment. If there are others, it was created among source files, which must be copied. */
+/** What a Python virtual environment holds. A folder with anything else may also hold sources, so it is copied. */
 const PYTHON_ENVIRONMENT =
   /^(pyvenv\.cfg|CACHEDIR\.TAG|\.gitignore|\.lock|\.DS_Store|bin|Scripts|lib(64)?|include|share|etc|man)$/i;
 
@@ -49,10 +49,10 @@ export function listFolder(path: string | Buffer): string[] {
   );
 }
 
-/** A checkpoint is still taken when one of git's files can't be read. */
+/** Reads a file such as `gitdir` or HEAD. Returns "" if it can't, so that the checkpoint is still taken. */
 export const tryReadPointer = (path: string): string => orUndefined(() => readPointer(path)) ?? "";
 
-/** A path that keeps leading to the same location until it is disposed. */
+/** A path that keeps leading to the same folder, even if that is swapped for a link, until it is disposed. */
 interface PinnedPath extends Disposable {
   path: string | Buffer;
 }
@@ -60,7 +60,7 @@ interface PinnedPath extends Disposable {
 /** One project's files, by their names: paths from its root. */
 export class Tree {
   readonly root: string;
-  /** The git folder outside the root, and the name of this working tree's own part of it. */
+  /** Set if the git folder is outside the root. `own` names this worktree's part, such as /.git/worktrees/a. */
   outerGit: { path: string; own: string } | undefined;
   readonly #hidden: string[];
 
@@ -104,8 +104,8 @@ export class Tree {
     return name.includes(RAW) ? toBytes(this.toTextPath(name)) : this.toTextPath(name);
   }
 
-  // Boundary: agent -> host. A command can put a link in a folder's place, and the host would follow it out.
-  /** Throws if a folder above the name is a link. */
+  // Boundary: agent -> host. A command can replace a folder with a link, which would lead rho out of the project.
+  /** Returns a path that is safe to open. Throws if a folder above the name is a link. */
   pin(name: string): PinnedPath {
     const path = this.toTextPath(name);
     if (!name.includes(RAW)) return pinEntry(path);

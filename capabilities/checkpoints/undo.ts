@@ -18,7 +18,7 @@ import type { Entry } from "./scan.ts";
 import { displayName, type Tree } from "./tree.ts";
 import { foldersAbove, isAtOrUnder, isSameVersion, type Version } from "./versions.ts";
 
-/** How long an undo waits for a call that is changing files. */
+/** How long an undo waits for a call that is changing files, before it throws `busy`. */
 const MAX_WAIT_MS = 2000;
 
 export interface UndoChoice {
@@ -26,7 +26,7 @@ export interface UndoChoice {
   checkpoint?: number;
   /** Only these files and folders, by their paths from the project's root. */
   only?: string[];
-  /** Also takes back what a person has changed since in those files. */
+  /** Also discards the user's later changes to the files being restored. */
   overwrite?: boolean;
   /** The digest of the plan that a person was shown. If the plan has changed since, nothing is undone. */
   digest?: string;
@@ -97,7 +97,7 @@ async function findSwitch(
   const moves = changes.filter(({ name, before, after }) => name === head && !isSameVersion(before, after));
   const earliest = (name: string): Version | undefined =>
     (changes.find((change) => change.name === name) ?? { before: current.get(name)?.version }).before;
-  // A new branch starts where the old one is, unless git made it from a remote one.
+  // A branch that didn't exist before is taken to start at its `origin` branch. With none, no switch is reported.
   const [from, to] = [moves[0]?.before, moves.at(-1)?.after].map((version) => {
     const branch = findBranch(head, version);
     const tip = branch ? (earliest(branch) ?? earliest(branch.replace("/heads/", "/remotes/origin/"))) : version;
@@ -126,7 +126,7 @@ export function describeUndosSince(journal: Journal, time: number): string | und
 export async function prepareUndo(recorder: Recorder, choice: UndoChoice, signal?: AbortSignal): Promise<PreparedUndo> {
   const { journal, tree } = recorder;
   await recorder.catchUp(signal);
-  // A whole scan also finds the git objects that have been pruned since.
+  // Scanning everything also finds the objects that `git gc` has pruned since, which the undo may need to restore.
   const whole = journal.head.isWhole ? await recorder.sync({ signal }) : undefined;
   const target = chooseCheckpoint(journal, choice.checkpoint);
   const only = choice.only?.map((path) => relative(tree.root, realEntry(resolve(tree.root, path))));

@@ -1,4 +1,4 @@
-/** What was at one path at one moment. `undefined` stands for nothing. */
+/** The state of one path at one moment. `undefined` means that nothing was there. */
 export type Version = FileVersion | FolderVersion | LinkVersion | RefVersion;
 
 export interface FileVersion {
@@ -11,9 +11,8 @@ export interface FileVersion {
   link?: string;
   /** Tells apart the versions of a file that has no copy. Git's objects, which never change, have none. */
   mtimeMs?: number;
-  /** For git's index: a hash of what is staged. Its bytes also change whenever git merely looks at the files. */
+  /** For git's index: a hash of what is staged. The bytes can't be compared, since even `git status` changes them. */
   staged?: string;
-  /** The file is a SQLite database. */
   isDatabase?: true;
 }
 
@@ -36,7 +35,7 @@ export interface RefVersion {
   value: string;
 }
 
-/** A change to one path. If both versions are the same, it records the state of a file related to one that changed. */
+/** A change to one path. Equal versions record a related file's state, such as HEAD's when a branch moved. */
 export interface Change {
   name: string;
   before: Version | undefined;

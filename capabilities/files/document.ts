@@ -9,7 +9,7 @@ import { agentMayRead } from "../../generations/trial/reach.ts";
 
 export const MAX_DOCUMENT_BYTES = 128 * KB;
 
-/** The folder that a document must really be in, and the paths in it that are off limits. All are real paths. */
+/** Where a document may be once links are followed: in `folder`, and outside `hidden`. All are real paths. */
 export interface Confines {
   folder: string;
   hidden: string[];

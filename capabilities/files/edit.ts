@@ -56,7 +56,7 @@ function parseEdit(edit: EditInput["edits"][number], index: number): LineEdit[] 
   return [{ index, anchors: [start, end], first: start.line, last: end.line, text }];
 }
 
-/** Throws `stale`, with the current lines, unless each line to be changed is the one that the caller was shown. */
+/** Throws `stale`, quoting the current lines, unless each line to be changed is as the caller last saw it. */
 function requireAnchors(path: string, view: View, edits: LineEdit[]): void {
   const { lines } = view;
   const faults = new Map<number, string>();
@@ -109,7 +109,7 @@ export function edit(workspace: Workspace, { path, edits }: EditInput, call: Cal
     if (text === before.text) return `${path} already has that text. Nothing was changed.`;
     requireLossless(path, before, text);
     const bytes = Buffer.from(before.bom + text);
-    // The edit keeps changes that others made elsewhere in the file, so the caller may still be out of date.
+    // An edit works on a file that changed since it was read, but doesn't count as having read those changes.
     const reader = workspace.readers.get(call);
     const wasUpToDate = reader.isUpToDate(real, old);
     await workspace.save(real, old, bytes, call);

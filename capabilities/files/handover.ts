@@ -1,6 +1,6 @@
-// Lets another built-in tool reach a file through a nested call of `read` or `write`, so that the caller's list of
-// tools, the gates, the file rules and the audit log all apply. The bytes travel beside the call, so neither the log
-// nor a model receives them.
+// Lets another built-in tool, such as `generate_image`, reach a file through a nested call of `read` or `write`, so
+// that the caller's list of tools, the gates, the file rules and the audit log all apply. The bytes are passed through
+// a WeakMap, not in the call's input or output, so neither the log nor a model receives them.
 
 import { findCaller } from "../../agent/loop/callers.ts";
 import { denied, toError } from "../../base/errors.ts";

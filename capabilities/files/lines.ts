@@ -5,14 +5,13 @@ const BOM = "\uFEFF";
 
 export type Span = [start: number, end: number];
 
-/** xxHash32 of the line without white space, mod 256, in hex. */
+/** The HH of a LINE:HH anchor: xxHash32 of the line without white space, mod 256, in hex. */
 export const lineHash = (line: string): string =>
   (xxHash32(Buffer.from(line.replace(/\s/g, "")), 0) % 256).toString(16).padStart(2, "0");
 
 /** A file's text, as lines numbered from 1. The BOM and line ends are kept, so the same bytes can be written back. */
 export class Lines {
   readonly bom: string;
-  /** The text without its BOM. */
   readonly text: string;
   /** False if the bytes are not valid UTF-8. Then `text` can be shown, but must not be written back. */
   readonly isExact: boolean;
@@ -69,7 +68,7 @@ export class Lines {
     return low;
   }
 
-  /** The numbers from `first` to `last` that the text has. */
+  /** Yields the line numbers from `first` to `last`, skipping any that the text doesn't have. */
   *range(first: number, last: number): Generator<number> {
     for (let number = Math.max(first, 1); number <= Math.min(last, this.count); number++) yield number;
   }

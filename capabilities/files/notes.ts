@@ -7,7 +7,7 @@ import { tryReadText } from "../../base/files.ts";
 
 export const FILES_KEPT = 500;
 
-/** A cache on disk of what callers were shown, for the next process. It keeps the newest notes, and may lose any. */
+/** A JSON cache on disk, which tells a later rho process what callers were shown. Any note in it may be lost. */
 export class Notes {
   readonly #folder: string;
   #isPruned = false;
@@ -26,7 +26,7 @@ export class Notes {
       replaceFile(this.#pathTo(key), JSON.stringify(note));
       if (!this.#isPruned) this.#prune();
     } catch {
-      // The note is still in memory, so only a later process will miss it.
+      // The caller keeps the same data in memory, so only a later process will miss it.
     }
   }
 
@@ -34,7 +34,7 @@ export class Notes {
     return join(this.#folder, hash("sha256", key).slice(0, 32));
   }
 
-  /** Deletes the oldest notes. A file can have two: one for a session, and one for whoever read it last. */
+  /** Deletes the oldest notes. It keeps two for each of `FILES_KEPT`: a session's, and the last reader's. */
   #prune(): void {
     this.#isPruned = true;
     const files = readdirSync(this.#folder).map((name) => join(this.#folder, name));

@@ -13,14 +13,13 @@ import { FILES_KEPT, Notes } from "./notes.ts";
 const VERSIONS_KEPT = 20_000;
 const COMMANDS_KEPT = 1000;
 
-/** The version of a file that isn't there. */
 const ABSENT = "absent";
 
 const hashContent = (content: Uint8Array | string): string => hash("sha1", content, "base64url");
 
 interface Seen {
   version?: string;
-  /** A newer version that is being read in parts, and the last of its lines that has been shown. */
+  /** Progress through a changed file that is being read in pages: its version, and the last line shown. */
   rereading?: { version: string; line: number };
 }
 
@@ -38,7 +37,7 @@ export class Reader {
   /** The periods in which this reader's own commands and plugin calls ran. */
   readonly #commands: { from: number; to: number }[] = [];
   readonly #storage: { notes: Notes; name: string } | undefined;
-  /** When the reader first looked at the project. It may have seen any file since, as with `cat`. */
+  /** When the reader first looked at the project. An unread file that changed later can't be overwritten. */
   #since: number | undefined;
 
   constructor(storage?: { notes: Notes; name: string }, since?: number) {
@@ -77,7 +76,7 @@ export class Reader {
     return this.#findChange(path, hashContent(content)) === undefined;
   }
 
-  /** Call this before replacing a whole file. `shown` is the file's name in the error. */
+  /** Throws `stale` if the file has a change that the reader hasn't seen. `shown` is the file's name in the error. */
   requireUpToDate(path: string, content: Uint8Array | string, shown: string, readTool: string): void {
     const change = this.#findChange(path, hashContent(content));
     if (!change) return;
@@ -90,7 +89,7 @@ export class Reader {
   /** Describes a change to the file that this reader has not seen, if there is one. */
   #findChange(path: string, version: string): string | undefined {
     const known = this.#lookUp(path).version;
-    // A person can save while a command runs, so a change to a file that was read never counts as the reader's own.
+    // Even a change during the reader's own command counts here, because the user may have saved the file then.
     if (known && known !== ABSENT) return known === version ? undefined : "was changed since you last saw it";
     const stats = statSync(path, { throwIfNoEntry: false });
     const time = Math.floor(Math.max(stats?.mtimeMs ?? 0, stats?.birthtimeMs ?? 0));
@@ -101,7 +100,7 @@ export class Reader {
     return time > (this.#since ?? time) ? "was made or changed while you worked" : undefined;
   }
 
-  /** Runs one of the reader's commands. Unread files that change meanwhile count as the reader's own changes. */
+  /** Runs one of the reader's commands. The reader may later overwrite unread files that change meanwhile. */
   async runOwnCommand(run: () => unknown): Promise<unknown> {
     const command = { from: Date.now(), to: Number.POSITIVE_INFINITY };
     if (this.#commands.push(command) > COMMANDS_KEPT) this.#commands.shift();

@@ -19,7 +19,7 @@ export async function* ripgrep(
   signal: AbortSignal,
 ): AsyncGenerator<RegExpExecArray> {
   const { rgPath } = await import("@vscode/ripgrep");
-  // This flag makes .gitignore count outside a repository. Inside one, it would also apply those in parent folders.
+  // Outside a repository, .gitignore needs this flag. Inside one, the flag would also apply ignore files from above it.
   const ignoreFlags = existsSync(join(root, ".git")) ? [] : ["--no-require-git"];
   const { HOME, XDG_CONFIG_HOME } = process.env; // ripgrep needs these to find git's global ignore file.
   const child = spawn(rgPath, [...FLAGS, ...ignoreFlags, ...args], {

@@ -26,7 +26,7 @@ function isGitFolder(folder: string, real: string): boolean {
 }
 
 // Boundary: model or plugin -> disk. The caller picks the path, and a repository can hold links.
-/** Where the file tools may go. Each method takes a path as it was given, and returns its real place. */
+/** Decides which paths the file tools may use. `toRead` and `toWrite` return the real path, or throw `denied`. */
 export class Rules {
   readonly #bounds: Bounds;
   readonly #installation: string[];
@@ -53,7 +53,7 @@ export class Rules {
     throw denied(problem, "Ask the user for what you need.");
   }
 
-  /** A key file, which the tools may not read, can be created but not replaced. */
+  /** A file of secrets, such as `.env`, which the tools may not read, can be created but not replaced. */
   async toWrite(given: string, by: "agent" | "plugin"): Promise<string> {
     const guarded = await this.#namedByGit();
     const real = this.#resolve(given);

@@ -1,4 +1,3 @@
-// The inputs of the file tools.
 import * as Type from "typebox/type";
 import { strictObject, withDefault } from "../../base/schema.ts";
 

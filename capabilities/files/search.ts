@@ -23,7 +23,7 @@ interface Scope {
   has(real: string): boolean;
 }
 
-// The glob is not handed to ripgrep, where it would overrule .gitignore.
+// Matches the glob here, because ripgrep's `--glob` would bring back files that .gitignore excludes.
 function resolveScope(workspace: Workspace, path: string, given: string | undefined): Scope {
   const { root, rules } = workspace;
   const top = rules.toRead(path || "."); // Some models fill in every field, with "" for none.
@@ -35,7 +35,7 @@ function resolveScope(workspace: Workspace, path: string, given: string | undefi
   const options = { dot: true, matchBase: true, noext: true, nonegate: true, nocomment: true };
   const matcher = new Minimatch(glob.normalize("NFC"), options);
   const name = basename(glob);
-  // A ripgrep file type can't overrule .gitignore, and it skips files that the glob would reject anyway.
+  // For speed, a glob such as `*.ts` is also passed as a ripgrep file type, which does respect .gitignore.
   const narrowing = /^\*[\w.-]+$/.test(name) ? [`--type-add=wanted:${name}`, "--type=wanted"] : [];
   return {
     args: [...narrowing, "--", top],

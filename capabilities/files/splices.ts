@@ -17,11 +17,11 @@ interface Splice {
   text: string;
 }
 
-/** The line end that the last line lacks, if any. It is added during an edit, so that every line has one. */
+/** The line ending that the last line lacks, if any. An edit adds it temporarily, so that every line has one. */
 const missingEnd = (lines: Lines): string =>
   lines.count > 0 && !lines.endOf(lines.count) ? lines.endNear(lines.count) : "";
 
-/** Replaces whole lines. With `last` just before `first`, it inserts. */
+/** Replaces the lines from `first` to `last`. If `last` is `first - 1`, it inserts before `first`. */
 export function lineSplice(lines: Lines, edit: number, first: number, last: number, text: string | undefined): Splice {
   const startOf = (number: number): number =>
     lines.startOf(number) + (number > lines.count ? missingEnd(lines).length : 0);
@@ -46,7 +46,7 @@ function findText(lines: Lines, wanted: string): Span[] {
       throw tooLarge(`That text occurs more than ${MAX_REPLACEMENTS} times.`, "Change it with a shell command.");
     }
   }
-  // In "aaa", "aa" could mean either of two places.
+  // An overlapping match also makes the text ambiguous: in "aaa", "aa" could mean either of two places.
   const again = places.length === 1 ? plain.indexOf(part, plain.indexOf(part) + 1) : -1;
   [inPlain, inText] = [0, 0];
   return again < 0 ? places : [...places, [toOffset(again), toOffset(again + part.length)]];

@@ -14,7 +14,7 @@ const DIGEST_CHARS = 11;
 
 export const CUT_MARK = /… \[cut: the line has \d+ characters\]/g;
 
-/** The record of a shown line: its HH, and digests of its text, of all the text above it, and of its neighbours. */
+/** A shown line's record: its anchor's hash, and digests of its text, all the text above it, and its neighbours. */
 export type Mark = [shown: string, text: string, above: string, around: string];
 
 interface ShowOptions {
@@ -23,8 +23,8 @@ interface ShowOptions {
   lineChars?: number;
   prefix?(number: number): string;
   /**
-   * Set this if the caller didn't ask for these lines, and may have sent more edits already. An anchor whose line has
-   * moved then stays invalid, even if the line now in its place happens to have the same hash.
+   * Set this for an edit's result, since the model may have already sent more edits with the old anchors. An anchor
+   * whose line has moved then stays invalid, even if the line now in its place happens to have the same hash.
    */
   keepsStaleAnchors?: boolean;
 }
@@ -74,7 +74,7 @@ export class View {
     return rows;
   }
 
-  /** Checks that the line with this number is the same one that was shown with the hash `shown`. */
+  /** Checks the anchor `number:shown`: that the caller was shown it, and that the same line is still there. */
   checkAnchor(number: number, shown: string): "valid" | "changed" | "unseen" {
     const { lines } = this;
     const [recorded, , above, around] = this.#marks.get(number) ?? [];

@@ -50,7 +50,7 @@ export class Workspace {
   readonly ctx: Context;
   readonly #options: FilesOptions;
   readonly #notes: Notes;
-  /** The lines that were shown, by conversation, file and line. The workspace is the key for all other callers. */
+  /** The lines shown, by conversation, file and line number. Callers with no conversation use `this` as the key. */
   readonly #marks = new WeakMap<object, Map<string, Map<number, Mark>>>();
 
   constructor(ctx: Context, options: FilesOptions) {
@@ -72,7 +72,7 @@ export class Workspace {
     const history = findCaller(call)?.history;
     const files = this.#marks.get(history ?? this) ?? new Map<string, Map<number, Mark>>();
     this.#marks.set(history ?? this, files);
-    // Start from the record that this session saved, or else the last reader's. With neither, anchors are refused.
+    // Loads the marks that this session saved, or else the latest caller's. With neither, every anchor is refused.
     const noteKeys = history?.sessionId ? [history.sessionId + key, key] : [key];
     const marks = files.get(key) ?? this.#loadMarks(noteKeys);
     keepNewest(files, key, marks, FILES_KEPT);
@@ -117,7 +117,7 @@ export class Workspace {
   async save(real: string, before: Buffer | undefined, bytes: Buffer, call: Call): Promise<void> {
     requireSize(bytes.length, this.displayPath(real));
     await using _checkpoint = await this.#options.checkpoint({ by: "a file tool", call, paths: [real] });
-    // A checkpoint can take seconds, and a person's editor ignores rho's lock.
+    // Checks again, because a checkpoint can take seconds, and the user's editor ignores rho's lock.
     const now = await this.readIfExists(real);
     if (now && !before?.equals(now)) {
       throw new RhoError("stale", {

@@ -23,7 +23,7 @@ async function readOld(workspace: Workspace, real: string, call: Call, next?: Bu
   return old;
 }
 
-/** Checks the path before the bytes are produced, and again after, so that other writers don't wait meanwhile. */
+/** Checks the path before `produce` and again after, because the file isn't locked while that slow step runs. */
 async function writeProduced(
   workspace: Workspace,
   path: string,

@@ -136,7 +136,7 @@ export class Hooks implements LoopExtension {
     if (now === undefined || now !== before) {
       const failure = await this.#validate(signal);
       this.#failed = failure?.hook;
-      this.#before = fingerprint(root, signal); // What the commands wrote is not the agent's change.
+      this.#before = fingerprint(root, signal); // Retaken, so the commands' own output doesn't count as a change.
       await this.#before;
       if (failure && this.#rounds++ < MAX_ROUNDS) {
         return `${describeFailure(failure.hook, failure.result)}\n\nFix the cause, or say why you can't. It runs again if you change a file.`;

@@ -11,7 +11,7 @@ const ImageOptions = strictObject({
   timeoutMs: Type.Optional(Type.Integer({ minimum: 1, maximum: 3_600_000 })),
 });
 
-/** `images` in the user's settings, where `false` removes the tool. A union would give less exact error messages. */
+/** `images` in the user's settings; `false` removes the tool. Not a TypeBox union, whose errors would be vaguer. */
 export type ImageSettings = false | Type.Static<typeof ImageOptions>;
 export const ImageSettings = Type.Unsafe<ImageSettings>({
   ...ImageOptions,
@@ -29,7 +29,7 @@ async function hasOpenAi({ env, apiKey, baseUrl, model = "", credentials }: Mode
   return !!(stored?.openai ?? stored?.[CHATGPT]);
 }
 
-/** The tool `generate_image`. Whether it is listed is decided at start-up, so that cached prompts stay valid. */
+/** The tool `generate_image`. It is listed or not for the whole run, since a change would miss the prompt cache. */
 export const images = (options: ModelOptions, settings: ImageSettings = {}): Capability => ({
   name: "images",
   async setup(ctx) {

@@ -14,7 +14,7 @@ export function toPicture(bytes: Buffer, name: string): Pictured["pictures"][num
   );
 }
 
-/** A tool's whole output, if these bytes are a picture. */
+/** Returns a tool's output that shows these bytes as a picture, or `undefined` if they aren't one. */
 export function asPictured(bytes: Buffer, name: string): Pictured | undefined {
   const picture = toPicture(bytes, name);
   return picture && { text: `${name} (${picture.mimeType}, ${formatBytes(bytes.length)})`, pictures: [picture] };

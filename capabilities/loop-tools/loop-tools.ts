@@ -52,9 +52,9 @@ const todo = builtInTool({
   },
 });
 
-/** Room for the line that ends a page, so that a page is never itself too long. */
+/** Room for a page's footer, so that the loop never has to shorten the page itself. */
 const FOOTER_CHARS = 120;
-/** A page starts at the start of the matching line, but no more than this far before the match. */
+/** With `find`, a page begins at the matching line's start, but at most this far before the match. */
 const LEAD_CHARS = 200;
 
 type PageInput = Type.Static<typeof PageInput>;
@@ -106,7 +106,7 @@ const search = builtInTool({
   run: ({ query }, call) => requireCaller(call, SEARCH_TOOL).searchTools(query),
 });
 
-/** The loop replaces a call of this tool with a call of the tool that it names, so `run` is reached only by mistake. */
+/** `Toolbox.resolve` unwraps calls of this tool, so `run` is reached only by misuse, such as when it names itself. */
 const callFound = builtInTool({
   name: CALL_TOOL,
   description: `Calls a tool that ${SEARCH_TOOL} found.`,

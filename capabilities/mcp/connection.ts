@@ -24,7 +24,7 @@ const CLOSE_MS = 1000;
 const UNSUPPORTED_VERSION = -32022;
 const MAX_MESSAGE_CHARS = 1000;
 
-// Boundary: server -> host. By default the library would run each output schema here, regular expressions included.
+// Boundary: server -> host. Skips output validation, which would run the server's regular expressions in rho.
 const ACCEPT_ANY_OUTPUT: jsonSchemaValidator = {
   getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
 };
@@ -51,7 +51,7 @@ export class Connection {
   }
 
   async open(signal: AbortSignal): Promise<void> {
-    // Many older programs ignore requests that they don't know, so a program gets the older handshake first.
+    // Local programs get the legacy handshake first, since old ones may never respond to version negotiation.
     await this.#connect(this.#options.settings.url ? "auto" : "legacy", signal).catch(async (error) => {
       if (!(error instanceof ProtocolError && error.code === UNSUPPORTED_VERSION)) throw error;
       await this.close();

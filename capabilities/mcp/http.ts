@@ -6,7 +6,7 @@ import { MAX_MESSAGE_BYTES } from "./pipes.ts";
 
 const EVENT_ENDS = ["\n\n", "\r\n\r\n"];
 
-/** Sends one session's requests. It limits the size of each message, and leaves timeouts to the call. */
+/** Sends one session's requests. It limits each message's size, and has no timeout, since each call has its own. */
 export class HttpClient {
   readonly #onBroken: (error: unknown) => void;
   readonly #undici = import("undici").then(({ default: { Agent, fetch } }) => ({
@@ -41,7 +41,7 @@ export class HttpClient {
         yield chunk;
       }
     } catch (error) {
-      // A GET carries the server's notifications, and the MCP library reopens it by itself.
+      // A broken GET is ignored: it only carries notifications, and the MCP library reopens it by itself.
       if (!init.signal?.aborted && (init.method === "POST" || bytes > MAX_MESSAGE_BYTES)) this.#onBroken(error);
       throw error;
     }

@@ -22,7 +22,7 @@ export class McpServers implements Capability {
   #ctx: Context | undefined;
   #servers: Promise<Server[]> | undefined;
   #isSettled = false;
-  /** The servers that `start` has tried, so that later prompts don't wait for a failed one. A tool call does retry. */
+  /** The servers that `start` has tried, so that later prompts don't wait for a failed one. `startFor` does retry. */
   readonly #tried = new Set<Server>();
 
   constructor(options: McpOptions) {

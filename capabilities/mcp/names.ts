@@ -30,7 +30,7 @@ function uniqueSlugs(names: string[], chars: number): Map<string, string> {
   return byName;
 }
 
-/** The start of the names of a server's tools. It depends on no other server, so gates can rely on it. */
+/** The start of a server's tool names. Other servers never affect it, so plugins' gates can rely on it. */
 export const toolPrefix = (server: string): string =>
   `${MCP_PREFIX}${uniqueSlugs([server], MAX_SERVER_CHARS).get(server)}__`;
 

@@ -1,5 +1,4 @@
-// These types have a file of their own because the library's types import them, and the MCP SDK is not installed with
-// rho.
+// Keep the MCP SDK out of this file: rho's published types import it, and the SDK isn't installed with rho.
 import type { Readable } from "node:stream";
 import type { ServerSettings } from "./settings.ts";
 

@@ -31,7 +31,7 @@ export const launchAsUser =
     const child = spawn(command, args ?? [], {
       cwd: cwd === undefined ? homedir() : resolve(root, cwd),
       env: { ...inherited, PATH: folders.join(delimiter), ...own },
-      detached: true, // In its own process group, Ctrl-C doesn't reach it, and one signal kills all of it.
+      detached: true, // Its own process group avoids Ctrl-C, and can be killed as a whole.
     });
     const kill = (): void => void (child.pid && killGroup(child.pid));
     signal.addEventListener("abort", kill);

@@ -22,7 +22,7 @@ const MAX_TOOLS = 500;
 const MAX_DESCRIPTION_CHARS = 4000;
 const MAX_SCHEMA_CHARS = 64_000;
 
-// Boundary: server -> host. If a schema is faulty, or could be slow to check, only the server checks the input.
+// Boundary: server -> host. A schema that is faulty, or could be slow to check, is left for the server to apply.
 function validateInput(schema: object, input: Json): Json {
   const object = validate({ type: "object" }, input);
   try {
@@ -139,7 +139,7 @@ export class Server {
       });
   }
 
-  /** Registers only the tools that changed, so that the rest keep their place in a cached prompt. */
+  /** Updates the registered tools to match the server's list, and emits `mcp.tools` if any changed. */
   #syncTools(listed: McpTool[]): void {
     if (this.#closing.signal.aborted) return;
     const usable = listed.filter(({ inputSchema }) => JSON.stringify(inputSchema).length <= MAX_SCHEMA_CHARS);

@@ -17,7 +17,7 @@ export interface Memory {
   note: string;
 }
 
-/** The notes that the agent keeps about one project. Each is a file, so that no process undoes another's. */
+/** The agent's notes about one project. Each is its own file, so that two processes can add notes at once. */
 export class Memories {
   readonly #folder: string;
 
@@ -39,7 +39,7 @@ export class Memories {
       const problem = `There is no note with the id ${JSON.stringify(unknown.slice(0, 40))}.`;
       throw invalidInput(problem, "Give the id that is listed before it.");
     }
-    // A note is made one line, so that it can't pass for another part of the system prompt.
+    // Line breaks are removed, so that a note can't fake a heading in the system prompt.
     const note = add?.replace(/[\s\p{Cc}]+/gu, " ").trim();
     const added = note ? hash("sha256", note).slice(0, 8) : undefined;
     if (added && new Set([...ids.filter((id) => !forget.includes(id)), added]).size > MAX_MEMORIES) {

@@ -22,7 +22,7 @@ import { offerConsults } from "./consult.ts";
 const openModel = async (ctx: Context, options: AgentOptions): Promise<ModelClient> =>
   (await import("../../agent/models/client.ts")).openModel(ctx, options);
 
-/** A misspelt name would silently leave the agent without that tool. */
+/** Throws if `--tools` names an unknown tool, since a typo would silently leave the agent without it. */
 function requireTools(ctx: Context, allowed: readonly string[]): void {
   const names = ctx.tools().map(({ name }) => name);
   const unknown = allowed.find((name) => !names.includes(name));
@@ -33,7 +33,7 @@ function requireTools(ctx: Context, allowed: readonly string[]): void {
   });
 }
 
-/** The agent, with its model and its session. The model is chosen, and the loop imported, when they are first needed. */
+/** The agent, with its model and its session. The model is chosen, and the loop imported, on first use. */
 class Agent implements AgentRuntime, Consultant {
   readonly name = "rho";
   readonly #guard = new PromptGuard();
@@ -56,7 +56,7 @@ class Agent implements AgentRuntime, Consultant {
     this.#resumed = options.sessions && findSession(options.sessions, options);
   }
 
-  /** Returns the conversation, switched to that model or else to the chosen one. */
+  /** Returns the conversation, switched to a route's `model`, or else back to the user's own choice. */
   async #withModel(model: string | undefined): Promise<Conversation> {
     const options = otherModel(this.#options, model);
     if (this.#conversation && model !== this.#routed)
@@ -74,7 +74,7 @@ class Agent implements AgentRuntime, Consultant {
     return this.#conversation;
   }
 
-  /** Whether that model exists and has a key. If not, it reports why. */
+  /** Whether the model exists and has a key. If not, emits `upkeep.failed` with the reason. */
   async #isUsable(model: string, role: string): Promise<boolean> {
     const report = (error: unknown): void =>
       this.#ctx.emit("upkeep.failed", { task: `looking up ${role}`, message: errorMessage(error) });

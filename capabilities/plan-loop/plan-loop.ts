@@ -26,7 +26,6 @@ interface Tally {
 declare module "../../kernel/events.ts" {
   interface Events {
     "loop.start": { mode: "plan" | "build"; plan: string; maxIterations: number };
-    /** `item` is the item that the agent should work on. */
     "loop.iteration": Tally & { iteration: number; item?: string };
     /** `output` is the end of what the command printed. */
     "loop.validation": { command: string; ok: boolean; code: number | null; output: string; durationMs: number };
@@ -53,7 +52,7 @@ class PlanLoop {
   readonly #run: Run;
   readonly #options: PlanLoopOptions;
   readonly #name: string;
-  /** The plan as it was when it could last be read. */
+  /** The last version of the plan that was usable. */
   #text: string | undefined;
   #items: Item[] = [];
   #problems: string[] = [];
@@ -224,7 +223,7 @@ class PlanLoop {
 export function runPlanLoop(run: Run, options: PlanLoopOptions): Promise<RunOutcome> {
   const { root } = run.env;
   if (options.mode === "plan") {
-    // Boundary: model -> project. A tool is refused unless rho knows what it writes, which rules out commands and plugins.
+    // Boundary: model -> project. Plan mode may write only the plan, so tools that could write anything are refused.
     run.ctx.gate("*", ({ input }, call) => {
       if (changesNoFile(call) || findWrittenFile(root, input, call) === options.plan) return;
       throw denied(

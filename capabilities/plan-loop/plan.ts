@@ -19,7 +19,7 @@ const LEAD = /^[^\p{L}]*(?:(?:task|step|item|phase|status|state)\b[^\p{L}]*)?$/i
 const TRAIL = /^[\s*_`~)]*(?:\(.*\))?$/;
 const CHECKBOX = /^[\s•*+-]*\\?\[([ xX✓✔~/-]?)\\?\]\s+(?=\S)/;
 const LEGEND_TITLE = /^[^\p{L}]*(?:(?:status|marker|task) )?(?:legend|key|markers)[\s*_]*(?::|$)/iu;
-/** What a legend says of a marker, as in "[TODO] not started". Such a line is not an item. */
+/** Matches a legend's explanation of a marker, such as "not started" in "[TODO] not started". */
 const MEANING =
   /^(?:means? )?(?:(?:a |the )?(?:task|item) (?:is )?)?(?:not (?:yet )?(?:started|done)(?: yet)?|to ?do|pending|open|(?:currently )?(?:in progress|being worked on)|active|current|done|completed?|finished|blocked)$/i;
 
@@ -78,7 +78,7 @@ function* parseBlocks(tokens: Token[], name: string): Generator<Item> {
 function* parseBlock(token: MarkedToken, name: string): Generator<Item> {
   switch (token.type) {
     case "heading":
-      // A line of dashes under a paragraph makes a heading of all its lines.
+      // Markdown turns a paragraph with dashes under it into a heading, so a heading can hold several items.
       return yield* token.text.split("\n").flatMap((line) => parseLine(line));
     case "paragraph":
     case "text":
@@ -105,7 +105,8 @@ function* parseBlock(token: MarkedToken, name: string): Generator<Item> {
       return;
     case "code": {
       const items = token.text.split("\n").flatMap((line) => parseLine(line, { prose: true }));
-      if (token.codeBlockStyle === "indented") return yield* items; // People indent items without meaning code.
+      // Indented items parse as code, but are meant as items.
+      if (token.codeBlockStyle === "indented") return yield* items;
       if (items.length === 0 || /\n\s*(```|~~~)[`~]*$/.test(token.raw.trimEnd())) return;
       throw new RhoError("invalid_plan", {
         problem: `${name} has a code fence that is never closed, and it hides the item "${items[0]?.text}".`,

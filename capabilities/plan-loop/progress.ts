@@ -11,7 +11,7 @@ const MAX_UNFINISHED = 10;
 /** The hash of each file that git wouldn't ignore, by its path. */
 type Digests = Map<string, string>;
 
-/** Hashes the content of a project's files, so that saving a file unchanged, or committing it, is not seen as a change. */
+/** Returns a function that hashes each file's content, so that a mere save or commit isn't seen as a change. */
 export function createHasher(root: string, leftOut: string[]): (signal: AbortSignal) => Promise<Digests> {
   const cache = new Map<string, { stamp: string; digest: string }>();
   return async (signal) => {
@@ -36,10 +36,10 @@ async function hashFile(path: string): Promise<string> {
   return digest.digest("hex");
 }
 
-/** Judges iterations by what they did, and never by what the agent says. */
+/** Detects a stalled run from files and finished items, never from what the agent says. */
 export class Progress {
   #mostDone: number;
-  /** Each file's name with each content that it has had, so that going back and forth is not progress. */
+  /** Every pair of a file's hash and name seen so far, so that reverting to an earlier version is not progress. */
   readonly #seen = new Set<string>();
   #idle = 0;
   #unfinished = 0;
@@ -48,7 +48,7 @@ export class Progress {
     this.#mostDone = done ?? -1;
   }
 
-  /** Records an iteration, and returns whether it made progress. `done` counts items, and is undefined while validation fails. */
+  /** Records an iteration, and returns whether it made progress. `done` is undefined while validation fails. */
   judge(before: Digests, after: Digests, done: number | undefined): boolean {
     for (const [name, digest] of before) this.#seen.add(`${digest} ${name}`);
     const known = this.#seen.size;

@@ -1,4 +1,4 @@
-// The `routes` of the user's settings, which send a prompt or a task to another model or agent. No project can set them.
+// The `routes` setting, which sends a prompt or a task to another model or agent. A project can't set it.
 import * as Type from "typebox/type";
 import { errorMessage } from "../../base/errors.ts";
 import { strictObject } from "../../base/schema.ts";

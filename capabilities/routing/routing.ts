@@ -16,7 +16,7 @@ import { describeTarget, findRoute, isFor, type NumberedRoute, OWN, type Target 
 
 declare module "../../kernel/events.ts" {
   interface Events {
-    /** `route` counts from 1. `agent` is the sub-agent, if it is a task that was routed. */
+    /** `route` counts from 1. `agent` is the sub-agent's id if a task was routed, and absent for a prompt. */
     "route.chosen": { route: number; to: string; agent?: string };
   }
 }
@@ -24,7 +24,7 @@ declare module "../../kernel/events.ts" {
 export interface RoutingOptions {
   /** Where a prompt goes if no route matches it. */
   usual: Target;
-  /** A flag chose `usual`, so prompts ignore the routes. Tasks still follow them. */
+  /** `usual` came from a command-line flag, so prompts ignore the routes. Tasks still follow them. */
   isFixed: boolean;
   routes: NumberedRoute[];
 }
@@ -73,7 +73,7 @@ async function follow(
   if (result.ok || signal?.aborted || FINAL.includes(result.error.code)) return result;
   const { error } = result;
   const model = describeTarget(fallback);
-  // An agent whose process was lost may have changed files without reporting it.
+  // `runtime_failed` can mean that the agent crashed, perhaps after changing files without reporting a call.
   if (hasCalled || error.code === "runtime_failed") {
     const why = `It was not run again on ${model}, since ${describeTarget(route)} may already have changed things.`;
     return { ok: false, error: { ...error, message: `${error.message}\n${why}` } };

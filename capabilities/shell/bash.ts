@@ -31,10 +31,10 @@ const BashInput = strictObject({
   ),
 });
 
-/** A shorter prefix of a secret reveals nothing, and many ordinary lines happen to end with one. */
+/** A line that ends in fewer characters of a secret is shown whole: many ordinary lines do so by chance. */
 const MIN_REVEALING_CHARS = 4;
 
-/** Redacts a line of progress. It also cuts off the start of a secret, since a program may be halfway through printing it. */
+/** Redacts a line of progress, and cuts off a trailing part of a secret that the program is still printing. */
 function withoutSecrets(ctx: Context, plain: string): string {
   const line = ctx.redact(plain);
   const at = ctx.unfinishedSecretAt(line);

@@ -12,7 +12,7 @@ import type { ShellSetup } from "../../sandbox/confine/job.ts";
 /** `shell` in the user's settings. */
 export type ShellSettings = Type.Static<typeof ShellSettings>;
 export const ShellSettings = strictObject({
-  /** More variables to pass on. */
+  /** The names of more environment variables to pass to commands. */
   env: Type.Optional(Type.Array(Type.String())),
   /** More folders and files that commands may read. */
   read: Type.Optional(Type.Array(Type.String({ pattern: "^~?/" }))),
@@ -62,9 +62,9 @@ interface Environment extends Pick<ShellSetup, "variables" | "upstream"> {
 
 // Boundary: user -> command. Only listed variables are passed on, because any other may hold a key.
 export function buildEnvironment(env: NodeJS.ProcessEnv, settings: ShellSettings, shims: string): Environment {
-  // PATH entries are resolved, because a version manager's link is in a folder that a command sees as empty.
+  // Links in PATH are resolved, because a version manager may keep its link in a folder that is hidden from commands.
   const path = (env.PATH ?? "").split(delimiter).flatMap((folder) => (isAbsolute(folder) ? [realPath(folder)] : []));
-  // A command's HOME is not the user's, so the toolchains' variables are set even if the user's were not.
+  // Commands get a different HOME, so a toolchain in the user's, such as ~/.rustup, needs its variable set.
   const homes = [env.HOME || homedir(), ...path.map((folder) => dirname(dirname(folder)))];
   const toolchains = TOOLCHAINS.flatMap((name): [string, string][] => {
     const usual = DEFAULT_PLACES[name];
@@ -76,7 +76,7 @@ export function buildEnvironment(env: NodeJS.ProcessEnv, settings: ShellSettings
   );
   const read = (settings.read ?? []).map((entry) => expandHome(entry, env));
   return {
-    // The PATH keeps the project's own folders, such as a virtual environment's.
+    // The project's own folders stay on this PATH, so that commands can use a virtual environment.
     variables: {
       ...UNATTENDED,
       ...Object.fromEntries([...toolchains, ...passed]),

@@ -22,7 +22,7 @@ const REDIRECTED = {
   PYTHONUSERBASE: "python",
 };
 
-/** The folders that all commands of one run share, so that caches outlast a command. */
+/** The folders that all commands of one rho process share, so that caches outlast a command. */
 export interface ShellHome extends PrivateFolders {
   /** The folder that holds all the others. */
   base: string;

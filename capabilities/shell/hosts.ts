@@ -18,7 +18,6 @@ export const MAX_QUESTIONS = 10;
 /** `undefined` means that nobody answered. */
 type Answer = Promise<boolean | undefined>;
 
-/** Replaces `localhost` with the address that it stands for. */
 const resolveLocalhost = ({ host, port }: Endpoint): Endpoint => ({
   host: /(^|\.)localhost$/.test(host) ? "127.0.0.1" : host,
   port,
@@ -33,10 +32,10 @@ function normalizeEntry(given: string): string {
   );
 }
 
-/** The hosts that one project's commands may reach. Each is a file, so that no process undoes another's. */
+/** The hosts that one project's commands may reach. Each is its own file, so two processes can add hosts at once. */
 export class Hosts {
   readonly #folder: string;
-  /** By asker and host: the questions that are open, and those answered "no". */
+  /** The open questions, and those answered "no", keyed by "shell HOST" or "web HOST". */
   readonly #asked = new Map<string, Answer>();
 
   constructor(state: string) {
@@ -82,7 +81,7 @@ export class Hosts {
     return async (wanted) => {
       const { host, port } = resolveLocalhost(wanted);
       if (allowsEndpoint(this.list(), { host, port })) return undefined;
-      // Each port of a private address is a service of its own.
+      // A private address is allowed one port at a time, since its other ports may be unrelated local services.
       const isPrivate = isPrivateAddress(host);
       const entry = normalizeEntry(formatEndpoint({ host, port: isPrivate ? port : undefined }));
       const remedy = `A person can allow it with \`rho hosts allow ${entry}\`.`;

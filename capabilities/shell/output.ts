@@ -1,7 +1,7 @@
 import { StringDecoder } from "node:string_decoder";
 import { KB } from "../../base/bytes.ts";
 
-/** Of longer output, this much of the start is kept, and this much of the end. */
+/** Long output keeps this many characters from its start, and as many from its end. */
 export const KEPT_CHARS = 256 * KB;
 const MAX_PROGRESS_CHARS = 8 * KB;
 const MAX_PROGRESS_LINES = 5;
@@ -58,7 +58,7 @@ export class Output {
 
   /** The last lines that were printed since this was last called. */
   takeNewLines(): string[] {
-    // While whole lines keep coming, the unfinished one is held back until it is complete.
+    // An unfinished line, such as a progress bar, is returned only if there is no new whole line.
     const open = this.#unseen ? "" : lastChars(renderLine(this.#open));
     const text = this.#unseen + (open === this.#seenOpen ? "" : open);
     [this.#unseen, this.#seenOpen] = ["", open];

@@ -19,7 +19,7 @@ export interface ShellOptions {
   env: NodeJS.ProcessEnv;
   hosts: Hosts;
   settings?: ShellSettings;
-  /** Where confinement is not available, commands run unconfined, and nobody is asked. */
+  /** If confinement is unavailable, commands run unconfined without asking a person first. */
   unconfined?: boolean;
 }
 
@@ -41,16 +41,13 @@ export interface ShellJob extends Pick<ConfineOptions, "who" | "signal" | "confi
 /** Runs one project's commands, confined: the agent's, and those that the project's settings name. */
 export class Shell implements AsyncDisposable {
   readonly hosts: Hosts;
-  /** More real paths that are read-only for commands that start from now on, except for servers. */
+  /** Extra real paths to make read-only for later commands, except servers. `rho autoresearch` sets this. */
   spared: string[] = [];
   readonly #options: ShellOptions;
   readonly #closing = new AbortController();
   readonly #running = new Set<Promise<unknown>>();
   #home: ShellHome | undefined;
-  /**
-   * Repositories inside the project. They are listed only once, so that a command can delete what an earlier one
-   * cloned.
-   */
+  /** Nested repositories, whose git settings are protected. Listed once, so that later clones can still be deleted. */
   #innerTrees: string[] | undefined;
 
   constructor(options: ShellOptions) {
@@ -64,8 +61,8 @@ export class Shell implements AsyncDisposable {
     const { folders, files, repository, isNew } = findGitPaths(bounds.root, settings, env, this.#innerTrees);
     const writable = [bounds.root, ...repository];
     const dotGit = join(bounds.root, ".git");
-    // A missing folder is protected by an empty one. git would act on an empty file, so missing files are only watched.
-    // A server can't create `.git`: one that appears while it runs is someone else's, and is not checked when it ends.
+    // A missing folder is protected by mounting an empty one. git would obey an empty file, so missing files are only
+    // watched. A server may not create `.git`: one that appears during its long run is then known not to be its work.
     const guarded = [...folders, ...files.filter(existsSync), ...(isNew && isServer ? [dotGit] : [])]
       .map((path) => realPath(path))
       .filter((path) => writable.some((folder) => isWithin(folder, path)));
@@ -93,7 +90,7 @@ export class Shell implements AsyncDisposable {
     const rules: Rules = readOnlyTree
       ? { ...bounds, ...readOnlyTree, protectedNames: [], hosts: [] }
       : this.#buildRules(git, isServer);
-    // Without these links, `git worktree prune` and `git gc` would treat the user's other worktrees as deleted.
+    // These stay readable, or `git worktree prune` and `git gc` would take the user's other worktrees for deleted.
     const worktrees = findWorktreeLinks(rules.root).map((link) => realPath(link));
     const judge = hosts.judge(job.confirm);
     const { code } = await runConfined(
@@ -122,11 +119,11 @@ export class Shell implements AsyncDisposable {
     return code;
   }
 
-  /** Resolves to the exit status once nothing of the command runs. An abort rejects with the signal's reason. */
+  /** Resolves to the exit status once the command and its children have ended. An abort rejects with its reason. */
   start(job: ShellJob): Promise<number> {
     const running = this.#run(job).finally(() => {
       this.#running.delete(running);
-      // The command may have made a key file and printed it, so the project's keys must be read again.
+      // The command may have created and printed a file such as `.env`, so the redactor must read those again.
       projectKeys(this.#options.bounds.root).expire();
     });
     this.#running.add(running);

@@ -54,7 +54,7 @@ const skillTool = (skills: Prompt[], { root, home }: Folders): Tool<never> =>
     parameters: strictObject({ name: Type.String(), file: Type.Optional(Type.String({ maxLength: 1000 })) }),
     async run({ name, file }) {
       const skill = skills.find((one) => one.name === name.normalize("NFC"));
-      // The agent got a manual skill's body in its prompt, so only that skill's other files may be loaded.
+      // A manual skill's body arrives only as the user's slash command. The agent may load just its other files.
       if (!skill || (skill.isManual && file === undefined)) {
         const remedy = "The system prompt lists those that there are.";
         throw invalidInput(`There is no skill named ${JSON.stringify(name)}.`, remedy);
@@ -67,8 +67,7 @@ const skillTool = (skills: Prompt[], { root, home }: Folders): Tool<never> =>
         const where = isInProject ? `in ${relative(root, folder)}` : "outside the project: copy a script to run it";
         return `${body}\n\n[Its files, which \`file\` gives, are ${where}]\n${files.join("\n")}`;
       }
-      // Boundary: model -> disk. The model picks the path, so it must lead to the skill's folder once links are
-      // followed.
+      // Boundary: model -> disk. `readText` refuses a path that leaves the skill's folder, even through a link.
       const hidden = isWithin(join(home, "skills"), folder) ? [] : [home];
       try {
         return readText(resolve(folder, file), file, { folder, hidden });

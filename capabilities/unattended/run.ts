@@ -27,9 +27,7 @@ export interface RunResult {
   /** Whether the run did what it was started for. */
   ok: boolean;
   message: string;
-  /** How many iterations this run made. */
   iterations: number;
-  /** The error that ended the run, if one did. */
   error?: Failure;
 }
 
@@ -50,7 +48,6 @@ declare module "../../kernel/events.ts" {
   }
 }
 
-/** What a run needs from the rest of rho. */
 export interface RunEnvironment {
   root: string;
   /** Where the run was started: the root, or a folder in it. */
@@ -72,7 +69,7 @@ export interface RunEnvironment {
 const RECOVERABLE_CODES = ["iteration_limit", "context_overflow"];
 
 const MAX_OUTPUT_CHARS = 8000;
-/** These failures are the fault of the code that was run. Any other would hit every later command too, so it ends the run. */
+/** These failures are the command's own fault. Any other would hit every later command too, so it ends the run. */
 const COMMAND_FAILURES = ["command_failed", "timeout", "denied", "busy"];
 
 export interface Command {
@@ -105,7 +102,7 @@ export class Run {
     this.stopFile = new StopFile([env.root, env.cwd], env.readText);
   }
 
-  /** All that changes files from here to the next iteration goes into one checkpoint. Returns the iteration's id. */
+  /** Puts all file changes until the next iteration into one checkpoint. Returns the iteration's id. */
   beginIteration(label: string): string {
     const iteration = this.env.checkpoints.beginIteration(label);
     this.iterations++;
@@ -138,7 +135,7 @@ export class Run {
     return { code, output, problem: failure?.message, durationMs: performance.now() - startedAt };
   }
 
-  /** Keeps the end of a command's output. It redacts first, since a secret that was cut in half would no longer match. */
+  /** Keeps the end of a command's output. It redacts first, since a cut could split a secret. */
   clipOutput(output: string): string {
     return clipStart(this.ctx.redact(output.trimEnd()), MAX_OUTPUT_CHARS);
   }

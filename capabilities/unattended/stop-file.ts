@@ -8,7 +8,7 @@ const POLL_MS = 250;
 
 type ReadText = (path: string) => string | undefined;
 
-/** The `.stop` file, by which a person or the agent ends a run. It is in the project's root or the working directory. */
+/** The `.stop` file, in the project's root or the working directory, by which a person or the agent ends a run. */
 export class StopFile {
   readonly paths: string[];
   readonly #readText: ReadText;

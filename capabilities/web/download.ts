@@ -18,7 +18,7 @@ const TIMEOUT_MS = 30_000;
 interface DownloadOptions {
   /** The private addresses that may be reached. Without a list, all may. */
   privateEntries: string[] | undefined;
-  /** Throws unless this URL may be requested. It runs before the DNS look-up, which the host's owner could also see. */
+  /** Throws unless this URL may be requested. It runs before the DNS look-up, since even that can leak data. */
   admit(url: URL): void | Promise<void>;
   resolve?: Resolver;
   signal: AbortSignal;
@@ -101,7 +101,7 @@ async function get(url: URL, options: DownloadOptions): Promise<Downloaded | Red
   }
 }
 
-// Boundary: model and server -> network. The model picks the first URL and servers the rest. All get the same checks.
+// Boundary: model and server -> network. Each redirect gets the same checks as the model's first URL.
 export async function download(first: URL, options: DownloadOptions): Promise<Downloaded> {
   const downloaded = await followRedirects(
     first.href,

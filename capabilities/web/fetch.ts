@@ -15,7 +15,7 @@ const LOOPBACK = ["127.0.0.1", "::1"];
 
 const isLocalhost = (host: string): boolean => /(^|\.)localhost$/.test(host);
 
-/** An entry for localhost stands for its addresses too. */
+/** Adds 127.0.0.1 and ::1 for each entry that names localhost. */
 function withLoopback(entries: string[]): string[] {
   return entries.flatMap((entry) => {
     const { host = "", port } = parseHostEntry(entry) ?? {};
@@ -27,7 +27,7 @@ export function requireNoSecret(ctx: Context, text: string): void {
   if (ctx.redact(text) !== text) throw denied("That holds a secret, so it is not sent.", "Leave the secret out.");
 }
 
-// Boundary: model -> person. A parsed URL is ASCII with no control codes, and all of it is shown.
+// Boundary: model -> person. The question shows the whole parsed URL, which can't hold control codes.
 async function requireConsent(url: URL, hosts: Hosts, { ask, signal }: Call): Promise<void> {
   const endpoint = toEndpoint(url);
   if (allowsEndpoint(hosts.list(), endpoint)) return;

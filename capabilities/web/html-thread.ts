@@ -1,4 +1,4 @@
-// The entry of the thread that reads one page.
+// The worker thread that `readHtml` starts to parse one page.
 
 import { parentPort, workerData } from "node:worker_threads";
 import type { Page, toMarkdown } from "./markdown.ts";

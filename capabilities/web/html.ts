@@ -9,8 +9,7 @@ import type { Page } from "./markdown.ts";
 const TIMEOUT_MS = 20_000;
 const MEMORY_MB = 512;
 
-// Boundary: server -> host. Hostile markup can take minutes to parse, and the main thread enforces other calls'
-// timeouts.
+// Boundary: server -> host. Hostile markup can take minutes to parse, which must not block the main thread.
 /** Reads a page in a thread of its own. None of the page's scripts is run, and nothing that it names is fetched. */
 export async function readHtml<Kind extends keyof Parsers>(
   kind: Kind,

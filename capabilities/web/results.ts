@@ -5,7 +5,7 @@ const MAX_TEXT_CHARS = 500;
 
 export interface Results {
   results: { title: string; url: string; excerpt: string }[];
-  /** Tells a real results page from a robot check or an unknown page, which must not pass for an empty search. */
+  /** "read" for a real results page. A robot check or an unknown page must not be reported as "no results". */
   verdict: "read" | "challenge" | "unknown";
 }
 
