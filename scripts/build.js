@@ -8,7 +8,7 @@ import { codeCacheDir } from "../bin/locate.js";
 import { buildConsole } from "./build-console.js";
 import { buildGuest } from "./build-guest.js";
 import { fewChunks, requireDefaultImports } from "./chunks.js";
-import { BUILD_STAMP, CLEAN_STAMP, filesUnder, hashSources, ROOT } from "./fresh.js";
+import { BUILD_STAMP, CLEAN_STAMP, filesUnder, hashOfSources, ROOT } from "./fresh.js";
 import { thirdPartyNotices } from "./third-party.js";
 
 process.env.GOGC ??= "400"; // esbuild and tsc are Go programs, and by default spend a third of a build on garbage.
@@ -95,7 +95,7 @@ function moveIntoDist(staging, clean) {
   return clean || !stale.some((file) => CHUNK.test(file));
 }
 
-const sources = hashSources(); // Taken first: a save during the build must count as newer than it.
+const sources = hashOfSources(); // Taken first: a save during the build must count as newer than it.
 mkdirSync(DIST, { recursive: true });
 const staging = mkdtempSync(join(DIST, ".build-"));
 // On exit, because other bundles are still being written when one of them fails.

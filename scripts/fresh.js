@@ -39,7 +39,7 @@ const hashFiles = (files) =>
     .digest("hex");
 
 /** @returns {string} */
-export const hashSources = () =>
+export const hashOfSources = () =>
   hashFiles([
     ...MANIFESTS,
     "tsconfig.json",
@@ -80,7 +80,7 @@ export async function installIfStale(env, folder = ".") {
  * @param {string} stamp
  * @returns {boolean}
  */
-export const isBuilt = (stamp) => textOrEmpty(join(ROOT, "dist", stamp)) === hashSources();
+export const isBuilt = (stamp) => textOrEmpty(join(ROOT, "dist", stamp)) === hashOfSources();
 
 /**
  * @param {string} node
