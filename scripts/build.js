@@ -7,26 +7,26 @@ import { build } from "esbuild";
 import { codeCacheDir } from "../bin/locate.js";
 import { buildConsole } from "./build-console.js";
 import { buildGuest } from "./build-guest.js";
-import { fewChunks, requireDefaultImports } from "./chunks.js";
+import { fewChunks, requireDefaultImports, writeAsCommonJs } from "./chunks.js";
 import { BUILD_STAMP, CLEAN_STAMP, filesUnder, hashOfSources, ROOT } from "./fresh.js";
 import { thirdPartyNotices } from "./third-party.js";
 
 process.env.GOGC ??= "400"; // esbuild and tsc are Go programs, and by default spend a third of a build on garbage.
 
 const DIST = join(ROOT, "dist");
-const ENTRIES = {
-  index: "app/index.ts",
-  cli: "frontends/main.ts",
+const ENTRIES = { index: "app/index.ts", cli: "frontends/main.ts" };
+/** Each of these runs in a thread or process of its own, and is bundled apart from the rest. */
+const STANDALONE_ENTRIES = {
   "html-thread": "capabilities/web/html-thread.ts",
   "pdf-reader": "agent/attachments/pdf-reader.ts",
 };
+const DEFINE_REQUIRE =
+  'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);';
 /** esbuild names the parts that entries share, or import lazily, by a hash of their contents. */
-const CHUNK = /^[^/]+-[A-Z0-9]{8}\.js$/;
+const CHUNK = /^[^/]+-[A-Z0-9]{8}\.c?js$/;
 
-/** @satisfies {import("esbuild").BuildOptions} */
-const forNode = {
-  absWorkingDir: ROOT,
-  bundle: true,
+/** @satisfies {import("esbuild").TransformOptions} */
+const output = {
   platform: "node",
   target: "node24",
   // Names stay, and lines are short, so that a stack trace can still be read.
@@ -34,8 +34,9 @@ const forNode = {
   minifySyntax: true,
   lineLimit: 200,
   logLevel: "warning",
-  metafile: true,
 };
+/** @satisfies {import("esbuild").BuildOptions} */
+const forNode = { ...output, absWorkingDir: ROOT, bundle: true, metafile: true };
 
 /**
  * @param {string} outdir
@@ -49,31 +50,51 @@ async function emitTypes(outdir) {
 }
 
 /**
+ * Builds the library and the command, which share their chunks.
+ * @param {string} outdir
+ * @returns {Promise<import("esbuild").Metafile>}
+ */
+async function buildHost(outdir) {
+  const { outputFiles, metafile } = await build({
+    ...forNode,
+    entryPoints: ENTRIES,
+    outdir,
+    outExtension: { ".js": ".cjs" },
+    format: "esm",
+    splitting: true,
+    write: false,
+    // These bring a binary. The rest is bundled, which makes a start much quicker, and is not installed with rho.
+    external: ["esbuild", "typescript", "@lydell/*", "@vscode/*"],
+    plugins: [fewChunks],
+  });
+  requireDefaultImports(metafile);
+  await Promise.all(outputFiles.map((chunk) => writeAsCommonJs(chunk, output)));
+  // The entries that others import are ES modules.
+  for (const [name, source] of Object.entries(ENTRIES)) {
+    const names = Object.values(metafile.outputs).find(({ entryPoint }) => entryPoint === source)?.exports;
+    writeFileSync(
+      join(outdir, `${name}.js`),
+      `${DEFINE_REQUIRE}\nexport const { ${names} } = require("./${name}.cjs");\n`,
+    );
+  }
+  return metafile;
+}
+
+/**
  * @param {string} outdir
  * @returns {Promise<void>}
  */
 async function buildInto(outdir) {
-  const [page, guest, worker, host] = await Promise.all([
+  const [page, guest, host, worker, standalone] = await Promise.all([
     buildConsole(ROOT, join(outdir, "console")),
     buildGuest(ROOT, join(outdir, "guest")),
+    buildHost(outdir),
     build({ ...forNode, entryPoints: ["sandbox/worker/main.ts"], outfile: join(outdir, "worker.cjs"), format: "cjs" }),
-    build({
-      ...forNode,
-      entryPoints: ENTRIES,
-      outdir,
-      format: "esm",
-      splitting: true,
-      // These bring a binary. The rest is bundled, which makes a start much quicker, and is not installed with rho.
-      external: ["esbuild", "typescript", "@lydell/*", "@vscode/*"],
-      plugins: [fewChunks],
-      banner: {
-        js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
-      },
-    }),
+    build({ ...forNode, entryPoints: STANDALONE_ENTRIES, outdir, format: "esm", banner: { js: DEFINE_REQUIRE } }),
     emitTypes(join(outdir, "types")),
   ]);
-  requireDefaultImports(host.metafile);
-  writeFileSync(join(outdir, "THIRD-PARTY.md"), thirdPartyNotices(ROOT, [page, guest, worker.metafile, host.metafile]));
+  const metafiles = [page, guest, host, worker.metafile, standalone.metafile];
+  writeFileSync(join(outdir, "THIRD-PARTY.md"), thirdPartyNotices(ROOT, metafiles));
 }
 
 /**

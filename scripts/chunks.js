@@ -1,6 +1,7 @@
-// How the host's bundle is split into files. Nothing here changes the code of a module.
-import { readFileSync } from "node:fs";
+// How the host's bundle is split into files, and written.
+import { readFileSync, writeFileSync } from "node:fs";
 import { relative, resolve, sep } from "node:path";
+import { transform } from "esbuild";
 import { ROOT } from "./fresh.js";
 import { LAYERS } from "./layers.js";
 
@@ -13,8 +14,8 @@ const toProjectPath = (path) => relative(ROOT, path).replaceAll(sep, "/");
 /** @param {string} path */
 const isOurs = (path) => LAYERS.includes(toProjectPath(path).split("/")[0] ?? "");
 
-/** These run in a process or a thread of their own, without the rest of rho. */
-const STANDALONE = /\/(watchdog|html-thread)\.ts$/;
+/** This file runs in a process of its own, without the rest of rho. */
+const STANDALONE = /\/watchdog\.ts$/;
 
 /**
  * esbuild makes a chunk for each set of lazy modules that share a file, which would split the code that every start
@@ -55,4 +56,28 @@ export function requireDefaultImports({ inputs }) {
       if (line >= 0) throw new Error(`${file}:${line + 1}: "${original}" is CommonJS. Take its default export.`);
     }
   }
+}
+
+/**
+ * Writes a chunk as CommonJS, which takes a tenth off every command's start: an ES module's import of `node:fs` or
+ * `node:util` runs all their lazy getters, and `require` doesn't. esbuild splits only ES modules, hence this second step.
+ * @param {import("esbuild").OutputFile} chunk
+ * @param {import("esbuild").TransformOptions} options
+ * @returns {Promise<void>}
+ */
+export async function writeAsCommonJs({ path, text }, options) {
+  const url = 'const __fileUrl = require("node:url").pathToFileURL(__filename).href;';
+  const { code } = await transform(text, {
+    ...options,
+    format: "cjs",
+    supported: { "dynamic-import": false },
+    banner: `"use strict";${text.includes("import.meta.url") ? url : ""}`,
+    define: {
+      "import.meta.url": "__fileUrl",
+      "import.meta.dirname": "__dirname",
+      "import.meta.filename": "__filename",
+    },
+    logOverride: { "empty-import-meta": "error" },
+  });
+  writeFileSync(path, code);
 }
