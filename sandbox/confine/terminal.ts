@@ -1,4 +1,5 @@
 import { closeSync, constants, openSync, readSync, writeFileSync, writeSync } from "node:fs";
+import { createRequire } from "node:module";
 import type { ReadStream } from "node:tty";
 import { KB } from "../../base/bytes.ts";
 import { succeeds } from "../../base/fallback.ts";
@@ -30,8 +31,8 @@ const passOn = (chunk: Buffer): void => void succeeds(() => writeFileSync(1, chu
  * Opens a pseudo-terminal whose output goes to the watchdog's stdout. Nobody types on it, so it is neither the
  * program's stdin nor its controlling terminal. A pager or an editor that reads from it anyway gets Ctrl-D repeatedly.
  */
-export async function openTerminal(): Promise<Terminal> {
-  const pty = (await import("@lydell/node-pty")).default as unknown as { open(size: typeof SIZE): Pair };
+export function openTerminal(): Terminal {
+  const pty: { open(size: typeof SIZE): Pair } = createRequire(import.meta.url)("@lydell/node-pty");
   const pair = pty.open(SIZE);
   const fd = openSync(pair.ptsName, constants.O_WRONLY | constants.O_NOCTTY);
   pair.slave.destroy();

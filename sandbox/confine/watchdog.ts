@@ -44,7 +44,7 @@ async function runToEnd(job: Job, stop: AbortSignal): Promise<Report> {
   const { cwd, confinement, shell, memoryMb } = job;
   // An unconfined program has no PID namespace, so `ProcessTree` recognises its processes by `RHO_JOB`.
   const env = confinement ? job.env : { ...job.env, RHO_JOB: randomUUID() };
-  using terminal = shell?.terminal ? await openTerminal() : undefined;
+  using terminal = shell?.terminal ? openTerminal() : undefined;
   stop.throwIfAborted();
   const streams = terminal ? (["ignore", terminal.fd, terminal.fd] as const) : [0, 1, 2];
   const child = spawn(file, args, { cwd, env, detached: true, stdio: [...streams, confinement ? "pipe" : "ignore"] });
