@@ -66,12 +66,11 @@ export function requireDefaultImports({ inputs }) {
  * @returns {Promise<void>}
  */
 export async function writeAsCommonJs({ path, text }, options) {
-  const url = 'const __fileUrl = require("node:url").pathToFileURL(__filename).href;';
   const { code } = await transform(text, {
     ...options,
     format: "cjs",
     supported: { "dynamic-import": false },
-    banner: `"use strict";${text.includes("import.meta.url") ? url : ""}`,
+    banner: '"use strict"; const __fileUrl = require("node:url").pathToFileURL(__filename).href;',
     define: {
       "import.meta.url": "__fileUrl",
       "import.meta.dirname": "__dirname",
