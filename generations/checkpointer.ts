@@ -40,8 +40,8 @@ export type EarlierEntry =
 export interface CheckpointHandle extends AsyncDisposable {
   readonly start: WorkStart;
   /**
-   * Maps each real path that finished or killed work changed to what it held before. A path is left out if it has
-   * changed again since, or if no copy of it could be kept.
+   * Returns the earlier contents, by real path, of what the work changed, whether it finished or was killed. A path is
+   * left out if it has changed again since, or if no copy of it could be kept.
    */
   changedSince(start: WorkStart): Map<string, EarlierEntry>;
 }

@@ -28,7 +28,7 @@ function validateInput(schema: object, input: Json): Json {
   try {
     if (!hostCanValidate(schema, serializeInput(object).length)) return object;
     const filled = validate(schema, object);
-    // A long number in a default was rounded when the schema was parsed, so the server fills in defaults itself.
+    // If a default may have been rounded (an integer beyond 2^53), the server is left to fill in the defaults.
     return describeJsonLoss(filled, "input") ? object : filled;
   } catch (error) {
     if (error instanceof RhoError) throw error;

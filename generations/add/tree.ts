@@ -35,8 +35,8 @@ export const tooLarge = (what: string, limit: string): RhoError =>
     remedy: "Add a folder that holds the plugin alone.",
   });
 
-// Boundary: source -> plugins folder. A repository or a tarball picks its own paths. No segment of a kept path is empty
-// or starts with a dot, so no path leads out of the folder, and none is a .git, an .npmrc or a node_modules.
+// Boundary: source -> plugins folder. A repository or a tarball picks its own paths. After a leading `.rho/plugins/`,
+// no segment may be empty, start with a dot, or be `node_modules`. That keeps out `..`, `.git` and `.npmrc`.
 /** Links pass this test, so that they are later refused and not silently skipped. */
 export function mayBelongToPlugin(path: string, isLink: boolean): boolean {
   const parts = (path.startsWith(PROJECT_PLUGINS) ? path.slice(PROJECT_PLUGINS.length) : path).split("/");

@@ -1,5 +1,5 @@
 // rho can't tell a person's save from the work of a plugin's program that is running, so a failed call undoes both.
-// Files are therefore copied to `discarded/` before they are put back, where the person can recover them.
+// Before that undo, the current files are copied to `discarded/`, for the person to recover.
 
 import { randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync } from "node:fs";

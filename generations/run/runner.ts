@@ -155,8 +155,8 @@ export class Runner {
     // A gate that looks for leaked keys must see those from the project's files, so only stored secrets are redacted.
     const input = new Redactor(this.#options.store.lastHead.secrets).json(action);
     const subject = { call: call.id, ...action, time: Date.now() };
-    // A gate's success counts towards probation only if the plugin has no tools. Otherwise, like a ToolError, it only
-    // resets the count of consecutive crashes. On the plugin's own tool it doesn't, or that tool could never be paused.
+    // A gate's success counts towards probation only if the plugin has no tools. If it has, allowing another tool only
+    // resets the count of consecutive crashes. Allowing its own resets nothing, or that tool could never be paused.
     const success =
       tools.length === 0 ? "success" : tools.some((tool) => tool.name === action.tool) ? undefined : "toolError";
     const about = { call, subject, signal: call.signal };

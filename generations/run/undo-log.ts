@@ -238,7 +238,7 @@ export class UndoLog {
     try {
       removeEntry(real, stats.isDirectory());
     } catch (error) {
-      // Someone else has put a file in a folder that the call made.
+      // A folder that the call made is kept if someone else has put files in it.
       if (errorCode(error) !== "ENOTEMPTY" || before.kind !== "absent") throw error;
     }
   }

@@ -29,7 +29,7 @@ export function keepOnePerImport(faults: Fault[]): Fault[] {
   return [...groups.values()].flatMap((group) => group.toSorted((a, b) => steps(a) - steps(b)).slice(0, 1));
 }
 
-/** Appended to a `"type": "module"` package's files: esbuild treats default imports as Node does only in ".mjs". */
+/** Added to paths in `"type": "module"` packages, since esbuild applies Node's default-import rules only to ".mjs". */
 export const AS_MODULE = "?.mjs";
 
 /** The bundler's id of a file is `NAMESPACE:PATH`. */

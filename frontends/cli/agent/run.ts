@@ -83,7 +83,7 @@ export async function runRepl(service: Service, cli: Cli): Promise<void> {
     isAtPrompt = false;
     await run(line).catch((error) => cli.fail(error));
     isAtPrompt = true;
-    if (!terminal.interactive) continue; // Piped input keeps a failure's exit status, and ends at Ctrl-C.
+    if (!terminal.interactive) continue; // Only a terminal session clears the exit status and survives Ctrl-C.
     cli.status = 0;
     cli.resume();
   }

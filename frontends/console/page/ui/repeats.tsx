@@ -39,7 +39,7 @@ export function ignoreRepeats(): void {
   const onClick = (event: MouseEvent): void => {
     if (!(event.target instanceof Element && event.target.closest(CONTROLS))) return;
     const isByKey = event.detail === 0;
-    // `detail` counts clicks by the system's double-click time, so it also catches one slower than `ARMING_MS`.
+    // `detail > 1` means that the system saw a double click, even if the clicks were over `ARMING_MS` apart.
     if (isByKey ? recent.value === "key" : event.detail > 1) swallow(event);
     recordPress(isByKey ? "key" : { x: event.clientX, y: event.clientY });
   };
