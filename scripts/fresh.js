@@ -62,8 +62,8 @@ export async function install(env, folder = ".") {
 }
 
 /**
- * Installs if a manifest changed. Also repairs an install made under an old Node, which leaves out optional packages. npm rewrites its own record in
- * node_modules/ at each install, so the hash notices one.
+ * Installs if a manifest changed. Also repairs an install made under an old Node, which leaves out optional packages:
+ * npm rewrites its own record in node_modules/ at each install, and the hash covers that record.
  * @param {NodeJS.ProcessEnv} env with a Node that fits first on its PATH
  * @param {string} folder the package's, relative to the root
  * @returns {Promise<void>}
