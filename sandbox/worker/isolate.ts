@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type IsolatedVm from "isolated-vm";
 import { BUNDLE_FILE, type Frame, Kind } from "../protocol.ts";
+import { NativeCalls } from "./native/calls.ts";
 
 /** Receives a frame from the guest. The plugin may control every argument. */
 export type Send = (kind: unknown, id: unknown, json: unknown, payload: unknown) => unknown;
@@ -29,6 +30,8 @@ export class PluginIsolate {
   readonly #isolate: IsolatedVm.Isolate;
   readonly #context: IsolatedVm.Context;
   readonly #handleFrame: IsolatedVm.Reference;
+  /** Set once the guest has loaded its "native" library. `settle` passes it the outcome of a promise. */
+  #native: { calls: NativeCalls; settle: IsolatedVm.Reference } | undefined;
 
   constructor(memoryMb: number, send: Send) {
     this.#isolate = new ivm.Isolate({ memoryLimit: memoryMb });
@@ -36,6 +39,7 @@ export class PluginIsolate {
     const load = (name: unknown): void => {
       // Boundary: guest -> worker. The name becomes a path.
       if (typeof name !== "string" || !/^[a-z0-9-]{1,40}$/.test(name)) return;
+      if (name === "native") this.#connectNative(memoryMb);
       compileLibrary(this.#isolate, name).runSync(this.#context, { release: true });
     };
     load("core");
@@ -44,6 +48,33 @@ export class PluginIsolate {
       [new ivm.Callback(send), new ivm.Callback(load)],
       { result: { reference: true } },
     );
+  }
+
+  #connectNative(memoryMb: number): void {
+    if (this.#native) return;
+    const calls = new NativeCalls(memoryMb);
+    const settle = this.#context.evalClosureSync(
+      "const port = { call: $0 }; globalThis.__rhoNative = port; return (id, outcome) => port.settle(id, outcome);",
+      [new ivm.Callback((module: unknown, name: unknown, ...args: unknown[]) => calls.call(module, name, args))],
+      { result: { reference: true } },
+    );
+    this.#native = { calls, settle };
+  }
+
+  /** Whether a native function that the guest called has yet to give its result. */
+  get hasNativeWork(): boolean {
+    return this.#native?.calls.hasPending ?? false;
+  }
+
+  /** Whether the guest has left so many native objects behind that the isolate should not be kept. */
+  get isHeavy(): boolean {
+    return this.#native?.calls.isHeavy ?? false;
+  }
+
+  /** Waits for the oldest native work. Returns a function that passes its result to the guest, as `deliver` does. */
+  async awaitNativeWork(): Promise<(interruptMs?: number) => void> {
+    const outcome = await this.#native?.calls.takeOutcome();
+    return (timeout = 0) => this.#native?.settle.applySync(undefined, outcome, { arguments: { copy: true }, timeout });
   }
 
   get isDisposed(): boolean {
@@ -66,7 +97,9 @@ export class PluginIsolate {
   }
 
   dispose(): void {
+    this.#native?.calls.dispose();
     if (this.#isolate.isDisposed) return;
+    this.#native?.settle.release();
     this.#handleFrame.release();
     this.#context.release();
     this.#isolate.dispose();

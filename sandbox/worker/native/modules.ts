@@ -1,0 +1,4 @@
+import type { NativeModule } from "./module.ts";
+
+/** The allow-list of native modules. Each is loaded with `require`, so that a worker runs it only on first use. */
+export const NATIVE_MODULES: Readonly<Record<string, () => NativeModule>> = {};
