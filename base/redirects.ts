@@ -29,7 +29,8 @@ export async function followRedirects<T>(
   let response = await send(url);
   for (let followed = 0; response instanceof Redirect; followed++) {
     if (followed === maxRedirects) return undefined;
-    url = admit(URL.parse(response.location, url.href));
+    // A header's value has one character for each byte. Like browsers and Node, this reads a raw location as UTF-8.
+    url = admit(URL.parse(Buffer.from(response.location, "latin1").toString(), url.href));
     response = await send(url, response);
   }
   return response;

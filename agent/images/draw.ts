@@ -2,6 +2,7 @@
 import { fauxAssistantMessage } from "@earendil-works/pi-ai";
 import { errorMessage, type Failure, RhoError, toError, toFailure } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
+import { fetchWithProxy } from "../../base/proxy/connect.ts";
 import type { Context } from "../../kernel/capability.ts";
 import type { Usage } from "../../kernel/events.ts";
 import { detectPictureType } from "../attachments/pictures.ts";
@@ -102,7 +103,12 @@ interface Job extends DrawContext {
   deadline: AbortSignal;
 }
 
-function callApi({ access, deadline }: Job, { model }: RemoteChoice, path: string, body?: object): Promise<Response> {
+function callApi(
+  { access, deadline, options }: Job,
+  { model }: RemoteChoice,
+  path: string,
+  body?: object,
+): Promise<Response> {
   const { apiKey } = access;
   const headers = {
     "user-agent": "rho",
@@ -110,7 +116,8 @@ function callApi({ access, deadline }: Job, { model }: RemoteChoice, path: strin
     ...(body && { "content-type": "application/json" }),
   };
   const sending = body && { method: "POST", body: JSON.stringify(body) };
-  return fetch(`${model.baseUrl}/${path}`, { ...sending, headers, redirect: "error", signal: deadline });
+  const init: RequestInit = { ...sending, headers, redirect: "error", signal: deadline };
+  return fetchWithProxy(`${model.baseUrl}/${path}`, init, options.env);
 }
 
 /** Sends one request inside two `callModel`s, so that the picture and the driver are each charged at their price. */

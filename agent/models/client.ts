@@ -53,16 +53,17 @@ function unsent(error: Failure): Reply {
 export async function openModel(ctx: Context, options: ModelOptions): Promise<ModelClient> {
   if (options.script) return new ModelClient(ctx, options, scriptConnection(options.script));
   const choice = await chooseModel(options);
-  return new ModelClient(ctx, options, connect(choice), choice);
+  return new ModelClient(ctx, options, connect(choice, options.env), choice);
 }
 
 /** Returns the current key or sign-in, and renews an expired sign-in. */
 export async function getCurrentAccess(
   choice: RemoteChoice | undefined,
-  { credentials }: ModelOptions,
+  { credentials, env }: ModelOptions,
 ): Promise<Access> {
   const access = (await choice?.access((await credentials?.read()) ?? {})) ?? {};
-  return access.signIn ? { ...access, apiKey: (await renewIfExpired(access.signIn, credentials)).access } : access;
+  if (!access.signIn) return access;
+  return { ...access, apiKey: (await renewIfExpired(access.signIn, credentials, env)).access };
 }
 
 /** Sends one conversation's requests, each through the kernel's gates. */

@@ -13,6 +13,7 @@ import { googleGenerativeAIApi } from "@earendil-works/pi-ai/api/google-generati
 import { openAICompletionsApi } from "@earendil-works/pi-ai/api/openai-completions.lazy";
 import { openAIResponsesApi } from "@earendil-works/pi-ai/api/openai-responses.lazy";
 import { getOpenCodeSessionHeaders } from "@earendil-works/pi-ai/utils/identity";
+import { fetchWithProxy } from "../../base/proxy/connect.ts";
 import type { Access } from "./access.ts";
 import type { RemoteChoice } from "./choose.ts";
 import type { ModelEntry } from "./entry.ts";
@@ -44,7 +45,7 @@ const DISABLED_FEATURES = {
   allowedFallbackModels: undefined,
 };
 
-export function connect({ model, provider }: RemoteChoice): Connection {
+export function connect({ model, provider }: RemoteChoice, env: NodeJS.ProcessEnv): Connection {
   const api = provider ?? APIS[model.api as keyof typeof APIS]();
   // Providers route by this id, so that a conversation's requests reach the same cache.
   const sessionId = provider && randomUUID();
@@ -65,10 +66,10 @@ export function connect({ model, provider }: RemoteChoice): Connection {
         disableContinuation: true,
         identity: { userAgent: { custom: "rho" }, attribution: null },
         maxRetries: 0, // A retry inside pi would bypass the gates.
-        // Amazon's SDK doesn't use `fetch`, so it can't be wrapped.
+        // Amazon's SDK doesn't use `fetch`, so it can't be wrapped. pi gives it the proxy.
         ...(model.api === "bedrock-converse-stream"
           ? { onResponse }
-          : { fetch: watchedFetch(model, access, onResponse) }),
+          : { fetch: watchedFetch(model, access, onResponse, env) }),
       });
     },
   };
@@ -90,14 +91,19 @@ function dropStrayHeaders(headers: Headers, provider: string): void {
 
 /** Wraps `fetch` to clean the headers, and to report the response's status, which not all of pi's APIs do. */
 const watchedFetch =
-  ({ provider }: Model<Api>, access: Access, onResponse: SendOptions["onResponse"]): typeof fetch =>
+  (
+    { provider }: Model<Api>,
+    access: Access,
+    onResponse: SendOptions["onResponse"],
+    env: NodeJS.ProcessEnv,
+  ): typeof fetch =>
   async (url, init) => {
     const headers = new Headers(init?.headers);
     dropStrayHeaders(headers, provider);
     if (access.source === undefined)
       for (const name of ["authorization", "x-api-key", "x-goog-api-key"]) headers.delete(name);
     headers.set("user-agent", "rho");
-    const response = await fetch(url, { ...init, headers });
+    const response = await fetchWithProxy(url, { ...init, headers }, env);
     onResponse({ status: response.status, headers: Object.fromEntries(response.headers) });
     return response;
   };

@@ -1,9 +1,11 @@
 import type { OAuthAuth, OAuthCredential } from "@earendil-works/pi-ai";
 import { cancelled } from "../../base/abort.ts";
 import { errorMessage, RhoError } from "../../base/errors.ts";
+import { withGlobalProxy } from "../../base/proxy/connect.ts";
 import { PROVIDERS } from "./catalog.ts";
 import { CHATGPT, type CredentialStore, noKey, type SignIn } from "./credentials.ts";
 
+const SIGN_IN_SERVER = "https://auth.openai.com";
 const REFRESH_TIMEOUT_MS = 15_000;
 const SIGN_IN_TIMEOUT_MS = 600_000;
 const MAX_DETAIL_CHARS = 300;
@@ -28,7 +30,12 @@ export interface Browser {
   pasted(signal: AbortSignal): Promise<string | undefined>;
 }
 
-export async function signInWithChatGpt(deviceId: string, browser: Browser, stop: AbortSignal): Promise<SignIn> {
+export async function signInWithChatGpt(
+  deviceId: string,
+  browser: Browser,
+  stop: AbortSignal,
+  env: NodeJS.ProcessEnv,
+): Promise<SignIn> {
   const signal = AbortSignal.any([stop, AbortSignal.timeout(SIGN_IN_TIMEOUT_MS)]);
   async function pasted(waiting: AbortSignal): Promise<string> {
     for (;;) {
@@ -41,13 +48,15 @@ export async function signInWithChatGpt(deviceId: string, browser: Browser, stop
     }
   }
   try {
-    const credential = await chatGpt().login(
-      {
-        signal,
-        notify: (event) => event.type === "auth_url" && browser.show(event.url),
-        prompt: (prompt) => pasted(prompt.signal ?? signal),
-      },
-      { agentName: "rho", getDeviceId: () => deviceId },
+    const credential = await withGlobalProxy(SIGN_IN_SERVER, env, () =>
+      chatGpt().login(
+        {
+          signal,
+          notify: (event) => event.type === "auth_url" && browser.show(event.url),
+          prompt: (prompt) => pasted(prompt.signal ?? signal),
+        },
+        { agentName: "rho", getDeviceId: () => deviceId },
+      ),
     );
     return toSignIn(credential);
   } catch (error) {
@@ -63,10 +72,12 @@ export async function signInWithChatGpt(deviceId: string, browser: Browser, stop
 
 const isFresh = ({ expires }: SignIn): boolean => Date.now() < expires; // pi subtracts a safety margin.
 
-async function refreshSignIn(signIn: SignIn): Promise<SignIn> {
+async function refreshSignIn(signIn: SignIn, env: NodeJS.ProcessEnv): Promise<SignIn> {
   try {
     // Only a timeout aborts this: a refresh token works once, so abandoning the response would lose the sign-in.
-    return toSignIn(await chatGpt().refresh({ ...signIn }, AbortSignal.timeout(REFRESH_TIMEOUT_MS)));
+    const refresh = (): Promise<OAuthCredential> =>
+      chatGpt().refresh({ ...signIn }, AbortSignal.timeout(REFRESH_TIMEOUT_MS));
+    return toSignIn(await withGlobalProxy(SIGN_IN_SERVER, env, refresh));
   } catch (error) {
     const said = oneLine(errorMessage(error).replaceAll(signIn.refresh, "[token]"));
     if (/failed \(40[013]\)/.test(said)) throw signedOut(`has ended (${said})`);
@@ -80,12 +91,16 @@ async function refreshSignIn(signIn: SignIn): Promise<SignIn> {
 const signedOut = (how: string): RhoError => noKey(`The ChatGPT sign-in ${how}.`, `Run \`rho login ${CHATGPT}\`.`);
 
 /** Returns a valid sign-in. If several processes find it expired, one renews it and the others use the result. */
-export async function renewIfExpired(seen: SignIn, store: CredentialStore | undefined): Promise<SignIn> {
+export async function renewIfExpired(
+  seen: SignIn,
+  store: CredentialStore | undefined,
+  env: NodeJS.ProcessEnv,
+): Promise<SignIn> {
   if (isFresh(seen)) return seen;
   let latest: SignIn | undefined;
   await store?.update(CHATGPT, async (current) => {
     if (current?.type !== "oauth") return current;
-    latest = isFresh(current) ? current : await refreshSignIn(current);
+    latest = isFresh(current) ? current : await refreshSignIn(current, env);
     return latest;
   });
   if (!latest) throw signedOut("was removed");

@@ -111,7 +111,7 @@ export class Models {
   async signIn(browser: Browser, signal: AbortSignal): Promise<void> {
     const { signInWithChatGpt } = await import("../../agent/models/sign-in.ts");
     const deviceId = await new CredentialFile(this.#budget.home).deviceId();
-    await this.#set(CHATGPT, await signInWithChatGpt(deviceId, browser, signal));
+    await this.#set(CHATGPT, await signInWithChatGpt(deviceId, browser, signal, process.env));
   }
 
   /** Removes a stored key or sign-in. The name may be left out if only one is stored. */

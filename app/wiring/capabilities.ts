@@ -50,7 +50,7 @@ function listBuiltInCapabilities(parts: Parts): Map<string, () => Capability> {
           checkpoint: parts.checkpoints.checkpoint,
         }),
       shell: () => bash(shell),
-      web: () => web({ ...settings.web, hosts: shell.hosts }),
+      web: () => web({ ...settings.web, hosts: shell.hosts, env: process.env }),
       images: () => images(model, settings.images),
       mcp: () => parts.servers,
       authoring: () => authoring(generations, parts.sandbox.bounds.hidden, readers, options.waitSeconds),

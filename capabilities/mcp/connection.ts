@@ -31,6 +31,7 @@ const ACCEPT_ANY_OUTPUT: jsonSchemaValidator = {
 
 interface ConnectionOptions {
   settings: ServerSettings;
+  env: NodeJS.ProcessEnv;
   launch: Launch;
   redact(text: string): string;
   onToolsChanged(): void;
@@ -74,7 +75,7 @@ export class Connection {
     );
     this.#client = client;
     if (settings.url) {
-      this.#http = new HttpClient((error) => {
+      this.#http = new HttpClient(this.#options.env, (error) => {
         this.#httpFailure ??= describeError(error);
         void client.close();
       });

@@ -1,6 +1,8 @@
 import { ReadableStream } from "node:stream/web";
 import type { FetchLike } from "@modelcontextprotocol/client";
+import type { Dispatcher } from "undici";
 import { MB } from "../../base/bytes.ts";
+import { createDispatcher } from "../../base/proxy/connect.ts";
 import { keepDigitsInBody, keepDigitsInEvents } from "./digits.ts";
 import { MAX_MESSAGE_BYTES } from "./pipes.ts";
 
@@ -9,18 +11,17 @@ const EVENT_ENDS = ["\n\n", "\r\n\r\n"];
 /** Sends one session's requests. It limits each message's size, and has no timeout, since each call has its own. */
 export class HttpClient {
   readonly #onBroken: (error: unknown) => void;
-  readonly #undici = import("undici").then(({ default: { Agent, fetch } }) => ({
-    fetch,
-    dispatcher: new Agent({ headersTimeout: 0, bodyTimeout: 0 }),
-  }));
+  readonly #dispatcher: Promise<Dispatcher>;
 
   /** `onBroken` is called when a response is cut off. The MCP library would keep waiting until its timeout. */
-  constructor(onBroken: (error: unknown) => void) {
+  constructor(env: NodeJS.ProcessEnv, onBroken: (error: unknown) => void) {
+    this.#dispatcher = createDispatcher(env, { headersTimeout: 0, bodyTimeout: 0 });
     this.#onBroken = onBroken;
   }
 
   readonly fetch: FetchLike = async (url, init = {}) => {
-    const { fetch, dispatcher } = await this.#undici;
+    const { fetch } = (await import("undici")).default;
+    const dispatcher = await this.#dispatcher;
     const { method, signal, redirect } = init;
     const headers = [...new Headers(init.headers)];
     const response = await fetch(url, { method, headers, body: init.body as string, signal, redirect, dispatcher });
@@ -48,6 +49,6 @@ export class HttpClient {
   }
 
   async close(): Promise<void> {
-    await (await this.#undici).dispatcher.destroy();
+    await (await this.#dispatcher).destroy();
   }
 }

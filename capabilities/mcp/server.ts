@@ -93,6 +93,7 @@ export class Server {
       this.#redactor = new Redactor(secrets);
       const opening: Connection = new Connection({
         settings,
+        env,
         launch: this.#source.launch ?? launchAsUser(root, env),
         redact: (text) => this.#ctx.redact(this.#redactor.text(text)),
         onToolsChanged: () => this.#listAgain(opening),

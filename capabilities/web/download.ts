@@ -1,15 +1,22 @@
 // Downloads a URL, within limits of size and time, and keeps it from reaching private addresses.
 
 import { MIMEType } from "node:util";
-import { Agent, fetch, type Response } from "undici";
+import { fetch, type Response } from "undici";
 import { cancelled } from "../../base/abort.ts";
 import { formatBytes, MB } from "../../base/bytes.ts";
 import { denied, errorCode, errorMessage, RhoError, tooLarge, toolError } from "../../base/errors.ts";
 import { orUndefined } from "../../base/fallback.ts";
 import { rhoVersion } from "../../base/installation.ts";
+import { chooseProxy } from "../../base/proxy/choose.ts";
+import { createDispatcher } from "../../base/proxy/connect.ts";
 import { followRedirects, Redirect } from "../../base/redirects.ts";
 import { allowsEndpoint, formatEndpoint, isPrivateAddress, toEndpoint } from "../../sandbox/effects/http/hosts.ts";
-import { createGuardedLookup, type Resolver, systemResolver } from "../../sandbox/effects/http/network.ts";
+import {
+  checkForProxy,
+  createGuardedLookup,
+  type Resolver,
+  systemResolver,
+} from "../../sandbox/effects/http/network.ts";
 import { MAX } from "../../sandbox/limits.ts";
 
 export const MAX_BODY_BYTES: number = 5 * MB;
@@ -20,6 +27,7 @@ interface DownloadOptions {
   privateEntries: string[] | undefined;
   /** Throws unless this URL may be requested. It runs before the DNS look-up, since even that can leak data. */
   admit(url: URL): void | Promise<void>;
+  env: NodeJS.ProcessEnv;
   resolve?: Resolver;
   signal: AbortSignal;
 }
@@ -73,9 +81,11 @@ async function readBody(response: Response, url: URL): Promise<Buffer> {
 
 /** One request. Returns the response, or the redirect. */
 async function get(url: URL, options: DownloadOptions): Promise<Downloaded | Redirect> {
-  const { privateEntries, resolve = systemResolver, signal } = options;
-  const lookup = privateEntries && createGuardedLookup(resolve, toEndpoint(url).port, privateEntries, privateRefusal);
-  const dispatcher = new Agent({ connect: { lookup } });
+  const { privateEntries, env, resolve = systemResolver, signal } = options;
+  const endpoint = toEndpoint(url);
+  if (privateEntries && chooseProxy(url, env)) await checkForProxy(resolve, endpoint, privateEntries, privateRefusal);
+  const lookup = privateEntries && createGuardedLookup(resolve, endpoint.port, privateEntries, privateRefusal);
+  const dispatcher = await createDispatcher(env, { connect: { lookup } });
   const limit = AbortSignal.timeout(TIMEOUT_MS);
   try {
     const response = await fetch(url, {

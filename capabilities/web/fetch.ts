@@ -70,7 +70,7 @@ export async function fetchPage(
   call: Call,
 ): Promise<string | Pictured> {
   const { signal } = call;
-  const { allow = [], hosts, resolve } = options;
+  const { allow = [], hosts, env, resolve } = options;
   const first = URL.parse(given);
   if (!first) throw invalidInput("That is not a URL.", 'Give one like "https://example.com/".');
   requireNoSecret(ctx, given);
@@ -84,7 +84,7 @@ export async function fetchPage(
     await requireConsent(url, hosts, call);
   }
   const requested = first.href.replace(/#.*/, "");
-  const page = await download(first, { privateEntries, admit, resolve, signal });
+  const page = await download(first, { privateEntries, admit, env, resolve, signal });
   if (page.status >= 400) {
     const body = await extractText(page, raw, signal).then(ctx.redact, () => "");
     throw toolError(`${page.url} answered with status ${page.status}.`, body.slice(0, MAX_ERROR_CHARS).toWellFormed());

@@ -14,7 +14,7 @@ export async function search(
   limit: number,
   signal: AbortSignal,
 ): Promise<string> {
-  const { searchUrl, resolve } = options;
+  const { searchUrl, env, resolve } = options;
   const endpoint = URL.parse(searchUrl ?? DUCKDUCKGO);
   if (!endpoint) throw new RhoError("invalid_settings", { problem: "web.searchUrl is not a URL.", remedy: "Fix it." });
   requireNoSecret(ctx, query);
@@ -25,7 +25,7 @@ export async function search(
     throw toolError(`${host} sent the search on to ${url.origin}.`, "Leave out any !bang, or fetch that site.");
   }
   // A search URL that the user configured may be a private address.
-  const page = await download(endpoint, { privateEntries: searchUrl ? undefined : [], admit, resolve, signal });
+  const page = await download(endpoint, { privateEntries: searchUrl ? undefined : [], admit, env, resolve, signal });
   const { results, verdict } = await readHtml("results", { html: page.text(), url: page.url.href }, signal);
   if (verdict === "challenge" || [202, 403, 429].includes(page.status)) {
     const remedy = "Try later, or use web_fetch on a known site.";

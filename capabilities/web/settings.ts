@@ -14,5 +14,7 @@ export const WebSettings = strictObject({
 export interface WebOptions extends WebSettings {
   /** The hosts that a person has allowed for this project. */
   hosts: Hosts;
+  /** Names the user's proxy. */
+  env: NodeJS.ProcessEnv;
   resolve?: Resolver;
 }

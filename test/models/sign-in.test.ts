@@ -55,18 +55,20 @@ test("the address that a browser elsewhere ended at can be pasted", async () => 
   await using openai = await startChatGpt();
   const answers = [""];
   const browser = { show: (url) => answers.push(openai.agree(url)), pasted: async () => answers.shift() };
-  expect(await signInWithChatGpt(DEVICE, browser, never)).toMatchObject({ access: "access-token-1-of-the-test" });
+  expect(await signInWithChatGpt(DEVICE, browser, never, {})).toMatchObject({ access: "access-token-1-of-the-test" });
 });
 
 test("a sign-in that is declined, stopped or second in line fails, and frees its port", async () => {
   await using openai = await startChatGpt();
   const declined = { show() {}, pasted: async () => "http://127.0.0.1:1455/auth/callback?error=access_denied" };
-  await expect(signInWithChatGpt(DEVICE, declined, never)).rejects.toEqual(refusal("sign_in_failed", "access_denied"));
+  await expect(signInWithChatGpt(DEVICE, declined, never, {})).rejects.toEqual(
+    refusal("sign_in_failed", "access_denied"),
+  );
 
   const [stop, shown] = [new AbortController(), Promise.withResolvers()];
-  const waiting = signInWithChatGpt(DEVICE, { show: shown.resolve, pasted: async () => undefined }, stop.signal);
+  const waiting = signInWithChatGpt(DEVICE, { show: shown.resolve, pasted: async () => undefined }, stop.signal, {});
   await shown.promise;
-  await expect(signInWithChatGpt(DEVICE, declined, never)).rejects.toEqual(
+  await expect(signInWithChatGpt(DEVICE, declined, never, {})).rejects.toEqual(
     refusal("sign_in_failed", "port 1455 is in use"),
   );
   stop.abort();
@@ -79,7 +81,7 @@ test("of many who find the token expired, each with a store of its own, one rene
   using at = scratch();
   await new CredentialFile(at.home).update("chatgpt", async () => signIn(0));
   const all = await Promise.all(
-    Array.from({ length: 8 }, () => renewIfExpired(signIn(0), new CredentialFile(at.home))),
+    Array.from({ length: 8 }, () => renewIfExpired(signIn(0), new CredentialFile(at.home), {})),
   );
   expect(new Set(all.map(({ access }) => access))).toEqual(new Set(["access-token-1-of-the-test"]));
   expect(openai.requests).toHaveLength(1);
@@ -96,7 +98,7 @@ test("a stop during a refresh doesn't lose the new token", async () => {
     },
   };
   await using rho = await startClient({ credentials });
-  expect((await rho.ask("Go", stop.signal)).error.code).toBe("cancelled");
+  expect((await rho.ask("Go", stop.signal, {})).error.code).toBe("cancelled");
   await vi.waitFor(() => expect(store.held.chatgpt.refresh).toBe("refresh-token-1-of-the-test"));
 });
 

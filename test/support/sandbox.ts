@@ -44,7 +44,7 @@ ${body}
   ) {
     const rules = new FileRules(build.declaration, bounds);
     const storage = new StorageDraft(createStorageView(new Map()));
-    await using network = new Network(build.declaration, new Map(Object.entries(secrets)), resolve);
+    await using network = new Network(build.declaration, new Map(Object.entries(secrets)), {}, resolve);
     const notes = [];
     const effects = effectsWith({
       files: (effect, context) => performFile(rules, effect, context.signal),

@@ -20,7 +20,7 @@ const site = (pages) => serve((request, response) => pages[request.url.split("?"
 async function start(allow, answer = undefined, hosts = new Hosts(scratchFolder())) {
   const resolve = vi.fn(async () => [{ address: "127.0.0.1", family: 4 }]);
   const ask = vi.fn(async () => answer);
-  const t = await startKernel(web({ allow, hosts, resolve }));
+  const t = await startKernel(web({ allow, hosts, resolve, env: {} }));
   onTestFinished(() => t[Symbol.asyncDispose]());
   return {
     resolve,

@@ -111,7 +111,7 @@ export const http: EffectKind<typeof OPERATIONS, { net: string[] }, Given, HttpR
   exampleFields: { responses: dictionary(GIVEN_RESPONSE) },
   guard: createFetcher,
   live(run: LiveRun<NetworkPermissions>) {
-    const network = run.use(new Network(run.plugin, run.secrets));
+    const network = run.use(new Network(run.plugin, run.secrets, run.env));
     return (request, context) => run.sendOnce(request, context, () => network.fetch(request, context.signal));
   },
   example,

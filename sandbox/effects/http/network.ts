@@ -1,8 +1,11 @@
 import type { LookupAddress } from "node:dns";
-import type { LookupFunction } from "node:net";
-import type { Agent } from "undici";
+import { isIP, type LookupFunction } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Dispatcher } from "undici";
 import { cancelled } from "../../../base/abort.ts";
 import { denied, errorCode, errorMessage, RhoError } from "../../../base/errors.ts";
+import { chooseProxy } from "../../../base/proxy/choose.ts";
+import { createDispatcher } from "../../../base/proxy/connect.ts";
 import { placeholderFor } from "../../../base/secrets/placeholders.ts";
 import { Redactor } from "../../../base/secrets/redactor.ts";
 import { isWordLike } from "../../../base/secrets/spellings.ts";
@@ -20,6 +23,14 @@ export type Resolver = (hostname: string) => Promise<LookupAddress[]>;
 export const systemResolver: Resolver = async (hostname) =>
   (await import("node:dns/promises")).lookup(hostname, { all: true });
 
+/** Makes the error for a name that leads to a private address, which `entry` would allow. */
+type Refusal = (hostname: string, address: string, entry: string) => Error;
+
+function isReachable(address: string, port: number, entries: readonly string[]): boolean {
+  const host = canonicalHost(address);
+  return !isPrivateAddress(host) || allowsEndpoint(entries, { host, port });
+}
+
 /**
  * Makes a DNS lookup that returns only public addresses, and the private ones that `entries` list. The socket connects
  * to the checked addresses, which defeats DNS rebinding. Node skips the lookup for a literal IP address.
@@ -28,14 +39,11 @@ export function createGuardedLookup(
   resolve: Resolver,
   port: number,
   entries: readonly string[],
-  refusal: (hostname: string, address: string, entry: string) => Error,
+  refusal: Refusal,
 ): LookupFunction {
   const allowedAddresses = async (hostname: string): Promise<[LookupAddress, ...LookupAddress[]]> => {
     const found = await resolve(hostname);
-    const [first, ...rest] = found.filter(({ address }) => {
-      const host = canonicalHost(address);
-      return !isPrivateAddress(host) || allowsEndpoint(entries, { host, port });
-    });
+    const [first, ...rest] = found.filter(({ address }) => isReachable(address, port, entries));
     if (first) return [first, ...rest];
     const address = (found.find(({ family }) => family === 4) ?? found[0])?.address ?? hostname;
     throw refusal(hostname, address, formatEndpoint({ host: canonicalHost(address), port }));
@@ -45,6 +53,25 @@ export function createGuardedLookup(
       (all) => (options.all ? callback(null, all) : callback(null, all[0].address, all[0].family)),
       (error) => callback(error, []),
     );
+}
+
+/** Behind a proxy, a machine often has no name server that replies. */
+const LOOKUP_FOR_PROXY_MS = 2000;
+
+/**
+ * Stands in for `createGuardedLookup` when a proxy makes the connection. The proxy picks the address, so all that the
+ * name has here must be reachable. A name that has none here is left to the proxy.
+ */
+export async function checkForProxy(
+  resolve: Resolver,
+  { host, port }: Required<Endpoint>,
+  entries: readonly string[],
+  refusal: Refusal,
+): Promise<void> {
+  if (isIP(host)) return;
+  const found = await Promise.race([resolve(host).catch(() => []), sleep(LOOKUP_FOR_PROXY_MS, [], { ref: false })]);
+  const refused = found.find(({ address }) => !isReachable(address, port, entries))?.address;
+  if (refused) throw refusal(host, refused, formatEndpoint({ host: canonicalHost(refused), port }));
 }
 
 /** The content encodings that undici decompresses. In any other, a secret would get past the redactor. */
@@ -67,14 +94,21 @@ export class Network implements AsyncDisposable {
   readonly #plugin: Plugin<NetworkPermissions>;
   readonly #secrets: ReadonlyMap<string, string>;
   readonly #redactors = new Map<string, Redactor>();
+  readonly #env: NodeJS.ProcessEnv;
   readonly #resolve: Resolver;
   /**
    * Connection pools, by port. Calls share none, or a plugin could reuse a socket to an address that it may not reach.
    */
-  readonly #agents = new Map<number, Agent>();
+  readonly #agents = new Map<number, Promise<Dispatcher>>();
   #closed = false;
 
-  constructor(plugin: Plugin<NetworkPermissions>, secrets: ReadonlyMap<string, string>, resolve = systemResolver) {
+  constructor(
+    plugin: Plugin<NetworkPermissions>,
+    secrets: ReadonlyMap<string, string>,
+    env: NodeJS.ProcessEnv,
+    resolve = systemResolver,
+  ) {
+    this.#env = env;
     this.#plugin = plugin;
     this.#secrets = secrets;
     this.#resolve = resolve;
@@ -86,11 +120,16 @@ export class Network implements AsyncDisposable {
     const endpoint = toEndpoint(new URL(request.url));
     const { port } = endpoint;
     const redactor = this.#getRedactor(endpoint);
+    if (chooseProxy(new URL(request.url), this.#env)) {
+      await checkForProxy(this.#resolve, endpoint, this.#plugin.permissions.net, this.#refusal);
+      signal.throwIfAborted();
+    }
     // The call's deadline is the only timeout.
-    const dispatcher =
+    const agent =
       this.#agents.get(port) ??
-      new undici.Agent({ connect: { lookup: this.#createLookup(port) }, headersTimeout: 0, bodyTimeout: 0 });
-    this.#agents.set(port, dispatcher);
+      createDispatcher(this.#env, { connect: { lookup: this.#createLookup(port) }, headersTimeout: 0, bodyTimeout: 0 });
+    this.#agents.set(port, agent);
+    const dispatcher = await agent;
     const body = typeof request.body === "string" ? Buffer.from(request.body) : request.body;
     try {
       const { url, headers } = this.#withSecrets(request);
@@ -134,19 +173,19 @@ export class Network implements AsyncDisposable {
   }
 
   #createLookup(port: number): LookupFunction {
-    const { name, permissions } = this.#plugin;
     const resolve: Resolver = async (hostname) => {
       const found = await this.#resolve(hostname);
       if (this.#closed) throw cancelled();
       return found;
     };
-    return createGuardedLookup(resolve, port, permissions.net, (hostname, address, entry) =>
-      denied(
-        `Plugin "${name}" may not fetch from ${hostname}, which leads to the private address ${address}.`,
-        `If that is meant, add "${entry}" to its permissions.net too.`,
-      ),
-    );
+    return createGuardedLookup(resolve, port, this.#plugin.permissions.net, this.#refusal);
   }
+
+  readonly #refusal: Refusal = (hostname, address, entry) =>
+    denied(
+      `Plugin "${this.#plugin.name}" may not fetch from ${hostname}, which leads to the private address ${address}.`,
+      `If that is meant, add "${entry}" to its permissions.net too.`,
+    );
 
   #withSecrets(request: HttpRequest): { url: URL; headers: HeaderList } {
     const url = new URL(request.url);
@@ -171,6 +210,6 @@ export class Network implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.#closed = true;
-    await Promise.all([...this.#agents.values()].map((agent) => agent.destroy()));
+    await Promise.all([...this.#agents.values()].map(async (agent) => (await agent).destroy()));
   }
 }
