@@ -31,7 +31,16 @@ export const Kind = {
   idle: 15,
   /** json: End. payload: the output, as JSON text. id: 1 if the isolate was kept. */
   end: 16,
+
+  // Between a worker and its guest.
+  /** Turns the guest's event loop by one step. id: 1 if a timer or an immediate may run, and not only ticks. */
+  step: 20,
+  /** The guest asks that its isolate isn't used again after this job. */
+  retire: 21,
 } as const;
+
+/** A guest's answer to `step` if it ran something. Any other answer is the ms until its next timer, or -1 for none. */
+export const RAN_CALLBACK = -2;
 
 export type Payload = string | Uint8Array;
 

@@ -5,7 +5,7 @@ import * as is from "typescript/ast/is";
 import { builtFile } from "../../base/installation.ts";
 import { GLOBALS, MODULES, REMOVED_GLOBALS } from "../guest/manifest.ts";
 import { pluginModule } from "../guest/plugin.ts";
-import { createCoreGlobals } from "../guest/realm.ts";
+import { CORE_GLOBALS } from "../guest/realm.ts";
 import { isEmpty, PERMISSION_KEYS, PERMISSIONS, type Permissions } from "../permissions.ts";
 import type { Place } from "../place.ts";
 import { missingGlobal, missingMember, missingMeta } from "./missing.ts";
@@ -29,7 +29,7 @@ const guestGlobals = new Set(
   [
     ...(runInNewContext("Object.getOwnPropertyNames(globalThis)") as string[]),
     ...Object.values(GLOBALS).flat(),
-    ...Object.keys(createCoreGlobals(() => {})),
+    ...Object.keys(CORE_GLOBALS),
     "arguments",
   ].filter((name) => !REMOVED_GLOBALS.includes(name)),
 );

@@ -20,6 +20,11 @@ const pending = new Map<number, (json: string, payload?: Payload) => void>();
 const expectedErrors = new WeakSet<object>();
 /** Each function resolves once a write stream's data has reached the host. A call awaits them all before it ends. */
 export const flushes: Set<() => Promise<void>> = new Set();
+/**
+ * Each function runs once, when the call ends in any way, to close what must not be found open by the next call. The
+ * ticks and promises that it starts still run, but its timers and effects never finish.
+ */
+export const cleanups: Set<() => void> = new Set();
 let send: Send;
 let root = "/";
 let lastId = 0;
@@ -27,6 +32,25 @@ let lastId = 0;
 export function connect(toWorker: Send, cwd: string): void {
   send = toWorker;
   root = cwd;
+}
+
+/** Gives the next call a fresh isolate. Use it if this call leaves state that would break the next, such as a socket. */
+export const retireIsolate = (): void => void send(Kind.retire, 0, "");
+
+/** What `whenCalled` has put off. It is undefined once the first call has begun. */
+let postponed: (() => void)[] | undefined = [];
+
+/** Runs `work` now, or, while the plugin is loading and can have no effects, at the start of its first call. */
+export function whenCalled(work: () => void): void {
+  if (postponed) postponed.push(work);
+  else work();
+}
+
+export function runPostponed(): void {
+  if (!postponed) return;
+  const works = postponed;
+  postponed = undefined;
+  for (const work of works) work();
 }
 
 /** The project's root. */

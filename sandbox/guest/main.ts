@@ -2,7 +2,7 @@ import type { Json } from "../../base/json.ts";
 import { describeJsonLoss } from "../../base/json-loss.ts";
 import { MAX } from "../limits.ts";
 import { type End, type Job, Kind, type Load, type Payload, type Run } from "../protocol.ts";
-import { connect, deliver, flushes, type Send } from "./bridge.ts";
+import { cleanups, connect, deliver, flushes, retireIsolate, runPostponed, type Send } from "./bridge.ts";
 import { createCall } from "./call.ts";
 import { clockReadings, enterEnvironment } from "./environment.ts";
 import { describeThrown } from "./failure.ts";
@@ -10,7 +10,8 @@ import { installLibraries, loadLibrary, loadNodeModule } from "./libraries.ts";
 import { pluginModule } from "./plugin.ts";
 import { prepareRealm } from "./realm.ts";
 import { declare, type Handler, invalidPlugin, type Registrations, register } from "./registrations.ts";
-import { dropTimers, fireTimer, nextTimerMs } from "./timers.ts";
+import { loop, runCallback, stopTurning } from "./ticks.ts";
+import { dropTimers, stepLoop } from "./timers.ts";
 
 // The guest's core: the first code in every isolate. The worker passes each frame from the host to `handleFrame`.
 
@@ -25,9 +26,16 @@ let registrations: Registrations;
 /** The running job. `start` compares against it, so that a promise left from an earlier job can't end this one. */
 let current: JobState | undefined;
 
+function runCleanups(): void {
+  for (const cleanup of cleanups) runCallback(cleanup, undefined, [], undefined);
+  cleanups.clear();
+}
+
 function end(outcome: End, output?: string): void {
   if (!current) return;
   current = undefined;
+  stopTurning();
+  if (cleanups.size > 0) runCleanups();
   dropTimers();
   if (flushes.size > 0) flushes.clear();
   const clock = clockReadings();
@@ -41,11 +49,15 @@ function succeed(value: unknown): void {
   else end({ status: "crash", code: "too_large" });
 }
 
-const failWith = (error: unknown): void => end(describeThrown(error));
+/** An error after the job's end has no call to fail, but it may have left a module half changed. */
+const failWith = (error: unknown): void => (current ? end(describeThrown(error)) : retireIsolate());
 
 async function start(work: (job: JobState) => unknown): Promise<void> {
   const job = {};
   current = job;
+  loop.isTurning = true;
+  loop.context = undefined;
+  dropTimers(); // The last job's promises may have started some after its end.
   try {
     const value = await work(job);
     if (current === job) succeed(value);
@@ -94,6 +106,7 @@ async function run(job: Job, inputJson: string, state: JobState): Promise<unknow
     throw invalidPlugin("crashed", "This time, `setup` did not register what it declared when it was proposed.");
   const { call, abort } = createCall(job.type === "tool");
   state.abort = abort;
+  runPostponed();
   const output = await handler(input, call);
   for (const flush of flushes) await flush();
   if (job.type !== "tool") return null;
@@ -103,9 +116,8 @@ async function run(job: Job, inputJson: string, state: JobState): Promise<unknow
 
 function handleFrame(kind: number, id: number, json: string, payload?: Payload): number | undefined {
   try {
-    if (kind === Kind.idle) return nextTimerMs();
+    if (kind === Kind.step) return stepLoop(id === 1);
     if (kind === Kind.reply) deliver(id, json, payload);
-    else if (kind === Kind.wake) fireTimer();
     else if (kind === Kind.abort) current?.abort?.();
     else if (kind === Kind.load) {
       const { cwd, environment }: Load = parse(json);
@@ -138,7 +150,8 @@ function warmUp(): void {
 function boot(toWorker: Send, evaluateLibrary: (name: string) => void): typeof handleFrame {
   send = toWorker;
   installLibraries(evaluateLibrary);
-  prepareRealm(failWith);
+  loop.onUncaught = failWith;
+  prepareRealm();
   warmUp();
   return handleFrame;
 }

@@ -1,7 +1,7 @@
 import { installEnvironment } from "./environment.ts";
-import { defineGlobal } from "./libraries.ts";
+import { defineGlobal, loadLibrary } from "./libraries.ts";
 import { REMOVED_GLOBALS } from "./manifest.ts";
-import { clearTimeout, setImmediate, setInterval, setTimeout } from "./timers.ts";
+import { clearImmediate, clearTimeout, queueMicrotask, setImmediate, setInterval, setTimeout } from "./timers.ts";
 
 /** Forbids resizable ArrayBuffers, because their memory isn't counted against the isolate's limit. */
 function removeResizableBuffers(): void {
@@ -15,8 +15,8 @@ function removeResizableBuffers(): void {
   defineGlobal("ArrayBuffer", FixedArrayBuffer);
 }
 
-/** The globals that aren't loaded from lib/. `onUncaught` gets any error that a `queueMicrotask` callback throws. */
-export const createCoreGlobals = (onUncaught: (error: unknown) => void): object => ({
+/** The globals that aren't loaded from lib/. */
+export const CORE_GLOBALS: object = {
   global: globalThis,
   self: globalThis,
   setTimeout,
@@ -24,22 +24,23 @@ export const createCoreGlobals = (onUncaught: (error: unknown) => void): object 
   setImmediate,
   clearTimeout,
   clearInterval: clearTimeout,
-  clearImmediate: clearTimeout,
-  queueMicrotask(callback: () => void): void {
-    Promise.resolve().then(() => {
-      try {
-        callback();
-      } catch (error) {
-        onUncaught(error);
-      }
-    });
-  },
-});
+  clearImmediate,
+  queueMicrotask,
+};
 
-export function prepareRealm(onUncaught: (error: unknown) => void): void {
+/** Lets `util.promisify` find the timers' promise forms. */
+function linkTimersToPromises(): void {
+  for (const [name, timer] of Object.entries({ setTimeout, setImmediate })) {
+    const get = (): unknown => loadLibrary("timers-promises")[name];
+    Object.defineProperty(timer, Symbol.for("nodejs.util.promisify.custom"), { enumerable: true, get });
+  }
+}
+
+export function prepareRealm(): void {
   for (const name of REMOVED_GLOBALS) Reflect.deleteProperty(globalThis, name);
   removeResizableBuffers();
   installEnvironment();
+  linkTimersToPromises();
   Error.stackTraceLimit = 30;
-  for (const [name, value] of Object.entries(createCoreGlobals(onUncaught))) defineGlobal(name, value);
+  for (const [name, value] of Object.entries(CORE_GLOBALS)) defineGlobal(name, value);
 }

@@ -1,49 +1,26 @@
+import { RAN_CALLBACK } from "../protocol.ts";
 import { realNow } from "./environment.ts";
+import { type Callback, loop, requireCallback, runCallback, runTicks } from "./ticks.ts";
 
-// The guest keeps its timers, and the host wakes it when the first is due. No timer outlives its call.
+// Timers, immediates, and the order in which Node's event loop runs them. None outlives its call.
+// Libraries share this module as "core-timers".
 
-type Callback = (...args: unknown[]) => void;
+export { loop, nextTick, queueMicrotask } from "./ticks.ts";
 
 const waiting = new Map<number, Timeout>();
 /** The waiting timers, grouped by delay. Each queue is in the order of its deadlines, so only its head can be next. */
 const queues = new Map<number, Set<Timeout>>();
-let lastId = 0;
+let immediates: Immediate[] = [];
+/** Counts each time that a timer is started, to order those that are due in the same millisecond. */
 let lastSequence = 0;
 
-class Timeout {
-  readonly #id = ++lastId;
-  readonly #callback: () => void;
-  readonly #delayMs: number;
-  readonly #repeats: boolean;
+abstract class Scheduled {
+  _destroyed = false;
   #referenced = true;
-  dueAt = 0;
-  /** Orders timers that are due in the same millisecond. */
-  sequence = 0;
+  readonly #context = loop.context;
 
-  constructor(callback: Callback, args: unknown[], delayMs: number, repeats: boolean) {
-    if (typeof callback !== "function") {
-      const error = new TypeError('The "callback" argument must be of type function.');
-      throw Object.assign(error, { code: "ERR_INVALID_ARG_TYPE" });
-    }
-    this.#callback = () => callback.apply(this, args);
-    this.#delayMs = delayMs;
-    this.#repeats = repeats;
-    this.refresh();
-  }
-
-  fire(): void {
-    if (this.#repeats) this.refresh();
-    else this.close();
-    this.#callback();
-  }
-
-  refresh(): this {
-    this.close();
-    this.dueAt = realNow() + this.#delayMs;
-    this.sequence = ++lastSequence;
-    waiting.set(this.#id, this);
-    queues.set(this.#delayMs, (queues.get(this.#delayMs) ?? new Set<Timeout>()).add(this));
-    return this;
+  protected call(callback: Callback, args: unknown[]): void {
+    runCallback(callback, this, args, this.#context);
   }
 
   ref(): this {
@@ -59,11 +36,58 @@ class Timeout {
   hasRef(): boolean {
     return this.#referenced;
   }
+}
 
-  close(): this {
+/** As in Node, a delay that is out of range counts as 1 ms. */
+const toDelayMs = (ms: number): number => (ms >= 1 && ms < 2 ** 31 ? ms : 1);
+
+/** The fields with an underscore are Node's, which packages read. */
+class Timeout extends Scheduled {
+  /** The bundler renames a class that refers to itself. */
+  static override readonly name = "Timeout";
+  _idleTimeout: number;
+  _onTimeout: Callback | null;
+  _timerArgs: unknown[];
+  _repeat: number | null;
+  readonly #id = ++lastSequence;
+  readonly #delayMs: number;
+  #dueAt = 0;
+  #sequence = 0;
+
+  constructor(callback: Callback, delay: unknown, args: unknown[], repeats: boolean) {
+    super();
+    requireCallback(callback);
+    this._idleTimeout = toDelayMs(Number(delay));
+    this._onTimeout = callback;
+    this._timerArgs = args;
+    this._repeat = repeats ? this._idleTimeout : null;
+    this.#delayMs = Math.trunc(this._idleTimeout);
+    this.refresh();
+  }
+
+  /** Restarts the timer, even if it has fired, unless it was cleared. */
+  refresh(): this {
+    if (!this._onTimeout) return this;
+    this.#stop();
+    this._destroyed = false;
+    this.#dueAt = realNow() + this.#delayMs;
+    this.#sequence = ++lastSequence;
+    waiting.set(this.#id, this);
+    queues.set(this.#delayMs, (queues.get(this.#delayMs) ?? new Set<Timeout>()).add(this));
+    return this;
+  }
+
+  #stop(): void {
+    this._destroyed = true;
     waiting.delete(this.#id);
     const queue = queues.get(this.#delayMs);
     if (queue?.delete(this) && queue.size === 0) queues.delete(this.#delayMs);
+  }
+
+  close(): this {
+    this.#stop();
+    this._onTimeout = null;
+    this._idleTimeout = -1;
     return this;
   }
 
@@ -74,41 +98,133 @@ class Timeout {
   [Symbol.toPrimitive](): number {
     return this.#id;
   }
-}
 
-/** As in Node, a delay that is out of range counts as 1 ms. */
-const toDelayMs = (ms: unknown): number => (Number(ms) >= 1 && Number(ms) < 2 ** 31 ? Math.trunc(Number(ms)) : 1);
-
-export const setTimeout = (callback: Callback, ms?: number, ...args: unknown[]): Timeout =>
-  new Timeout(callback, args, toDelayMs(ms), false);
-export const setInterval = (callback: Callback, ms?: number, ...args: unknown[]): Timeout =>
-  new Timeout(callback, args, toDelayMs(ms), true);
-export const setImmediate = (callback: Callback, ...args: unknown[]): Timeout => new Timeout(callback, args, 0, false);
-export const clearTimeout = (timer: unknown): void => void waiting.get(Number(timer))?.close();
-
-function findEarliest(): Timeout | undefined {
-  let earliest: Timeout | undefined;
-  for (const [timer] of queues.values()) {
-    if (timer && (!earliest || (timer.dueAt - earliest.dueAt || timer.sequence - earliest.sequence) < 0))
-      earliest = timer;
+  static #findEarliest(): Timeout | undefined {
+    let earliest: Timeout | undefined;
+    for (const [timer] of queues.values()) {
+      if (timer && (!earliest || (timer.#dueAt - earliest.#dueAt || timer.#sequence - earliest.#sequence) < 0))
+        earliest = timer;
+    }
+    return earliest;
   }
-  return earliest;
+
+  /** When the first timer is due, or Infinity if there is none. */
+  static nextDueAt(): number {
+    const timer = Timeout.#findEarliest();
+    return timer ? timer.#dueAt : Infinity;
+  }
+
+  /** Fires the first timer if it was due at `time`, and returns whether it did. */
+  static fireOne(time: number): boolean {
+    const timer = Timeout.#findEarliest();
+    if (!timer || timer.#dueAt > time) return false;
+    if (timer._repeat && timer._onTimeout) timer.refresh();
+    else timer.#stop();
+    if (timer._onTimeout) timer.call(timer._onTimeout, timer._timerArgs);
+    return true;
+  }
+
+  /** Unlike a timer that was cleared, one that was dropped can be refreshed by a later call. */
+  static dropAll(): void {
+    for (const timer of waiting.values()) timer.#stop();
+  }
 }
 
-/** Milliseconds until the next timer is due, or -1 if there is none. */
-export function nextTimerMs(): number {
-  const timer = findEarliest();
-  return timer ? Math.max(0, timer.dueAt - realNow()) : -1;
+class Immediate extends Scheduled {
+  _onImmediate: Callback | null;
+  _argv: unknown[];
+
+  constructor(callback: Callback, args: unknown[]) {
+    super();
+    requireCallback(callback);
+    this._onImmediate = callback;
+    this._argv = args;
+    immediates.push(this);
+  }
+
+  override hasRef(): boolean {
+    return !this._destroyed && super.hasRef();
+  }
+
+  [Symbol.dispose](): void {
+    this._destroyed = true;
+    this._onImmediate = null;
+  }
+
+  /** Runs an immediate unless it was cleared, and returns whether it did. */
+  static fire(immediate: Immediate): boolean {
+    const callback = immediate._onImmediate;
+    immediate[Symbol.dispose]();
+    if (callback) immediate.call(callback, immediate._argv);
+    return callback !== null;
+  }
 }
 
-/** Fires one timer at most, so that promises settle between timers as they do in Node. */
-export function fireTimer(): void {
-  const timer = findEarliest();
-  if (timer && timer.dueAt <= realNow()) timer.fire();
+export function setTimeout(callback: Callback, ms?: number, ...args: unknown[]): Timeout {
+  return new Timeout(callback, ms, args, false);
+}
+
+export function setInterval(callback: Callback, ms?: number, ...args: unknown[]): Timeout {
+  return new Timeout(callback, ms, args, true);
+}
+
+export function setImmediate(callback: Callback, ...args: unknown[]): Immediate {
+  return new Immediate(callback, args);
+}
+
+export function clearTimeout(timer: unknown): void {
+  if (timer instanceof Timeout) timer.close();
+  else if (typeof timer === "number" || typeof timer === "string") waiting.get(Number(timer))?.close();
+  else clearImmediate(timer);
+}
+
+export function clearImmediate(immediate: unknown): void {
+  if (immediate instanceof Immediate) immediate[Symbol.dispose]();
+}
+
+// One turn of the loop runs the immediates that were queued when it began, and then the timers that are due.
+
+/** This turn's immediates that have yet to run, last first. */
+let turnImmediates: Immediate[] = [];
+/** Once this turn has reached its timers: the time at which it did. */
+let timersTime: number | undefined;
+let isMidTurn = false;
+
+function runOneOfTurn(): boolean {
+  if (!isMidTurn) {
+    isMidTurn = true;
+    timersTime = undefined;
+    if (immediates.length > 0) [turnImmediates, immediates] = [immediates.reverse(), []];
+  }
+  for (let next = turnImmediates.pop(); next; next = turnImmediates.pop()) if (Immediate.fire(next)) return true;
+  timersTime ??= realNow();
+  isMidTurn = Timeout.fireOne(timersTime);
+  return isMidTurn;
+}
+
+const hasImmediates = (): boolean => immediates.length > 0 || turnImmediates.length > 0;
+
+/**
+ * Runs the ticks, or else one immediate or timer (if `mayFire`), and returns RAN_CALLBACK. Promises run only once this
+ * has returned, so the worker calls it again. With nothing to run, it returns the ms until there will be, or -1.
+ */
+export function stepLoop(mayFire: boolean): number {
+  if (runTicks()) return RAN_CALLBACK;
+  if (waiting.size === 0 && !hasImmediates()) {
+    isMidTurn = false;
+    return -1;
+  }
+  // The second attempt begins a new turn, if the first one ended the last.
+  if (mayFire && (runOneOfTurn() || runOneOfTurn())) {
+    runTicks();
+    return RAN_CALLBACK;
+  }
+  if (hasImmediates()) return 0;
+  return waiting.size === 0 ? -1 : Math.max(0, Timeout.nextDueAt() - realNow());
 }
 
 export function dropTimers(): void {
-  if (waiting.size === 0) return;
-  waiting.clear();
-  queues.clear();
+  isMidTurn = false;
+  if (hasImmediates()) [immediates, turnImmediates] = [[], []];
+  if (waiting.size > 0) Timeout.dropAll();
 }

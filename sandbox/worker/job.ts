@@ -1,70 +1,96 @@
 import { errorMessage } from "../../base/errors.ts";
 import { byteSize, MAX_JSON_BYTES, MAX_PAYLOAD_BYTES } from "../frames.ts";
 import { MAX } from "../limits.ts";
-import { type End, type Frame, Kind, type Note, type Payload } from "../protocol.ts";
+import { type End, type Frame, Kind, type Note, type Payload, RAN_CALLBACK } from "../protocol.ts";
 import { flush, receive, send } from "./channel.ts";
 import type { PluginIsolate } from "./isolate.ts";
+import { requireStackRoom } from "./stack.ts";
 
 const TIMED_OUT = "Script execution timed out.";
 
 const isPayload = (value: unknown): value is Payload | undefined =>
   value === undefined || typeof value === "string" || value instanceof Uint8Array;
 
-const HEADROOM: undefined[] = new Array(12_000).fill(undefined);
-
 /**
- * Throws unless the stack has room for 12,000 arguments. `fromGuest` runs on the guest's stack, which the plugin may
- * have nearly filled, and an overflow halfway through a write would let the plugin's bytes be read as the next frame.
+ * How long timers and immediates may run before the worker looks for frames. It can't look without blocking, so it
+ * reports that the guest is idle for 0 ms, and the host's `wake` follows any reply or abort that is on its way.
  */
-const requireStackRoom = (): void => Reflect.apply(Function.prototype, undefined, HEADROOM);
-
-const toEndFrame = (end: End): Frame => ({ kind: Kind.end, id: 0, json: JSON.stringify(end) });
+const SLICE_MS = { awaitingReplies: 0.1, otherwise: 5 };
 
 /** The worker's side of one job (loading a plugin, or one call): passes frames between the host and an isolate. */
 export class RunningJob {
   /** Frames that arrived while the guest was waiting for the reply to a blocking effect. */
   readonly #backlog: Frame[] = [];
   #receivedFrames = 0;
-  #pendingEffects = 0;
+  /** The ids of the effects whose replies the guest awaits. One that it cancelled is no longer awaited. */
+  readonly #pendingEffects = new Set<number>();
+  #isRetired = false;
   #noteBytes = 0;
   #end: Frame | undefined;
 
   /** Returns the `end` frame. Its id is 1 if the isolate can be used again. */
-  run(isolate: PluginIsolate, first: Frame): Frame {
+  async run(isolate: PluginIsolate, first: Frame): Promise<Frame> {
+    const { interruptMs } = first;
     for (let frame = first; ; frame = this.#backlog.shift() ?? receive()) {
       this.#receivedFrames++;
-      if (frame.kind === Kind.reply) this.#pendingEffects--;
-      let wakeMs: unknown;
-      const failure =
-        this.#tryStep(isolate, () => isolate.deliver(frame)) ??
-        this.#tryStep(isolate, () => {
-          if (!this.#end)
-            wakeMs = isolate.deliver({ kind: Kind.idle, id: 0, json: "", interruptMs: frame.interruptMs });
-        });
-      if (failure) return toEndFrame(failure);
+      if (frame.kind === Kind.reply) this.#pendingEffects.delete(frame.id);
+      if (frame.kind !== Kind.wake) this.#enter(isolate, () => isolate.deliver(frame));
+      let wakeMs = this.#turnLoop(isolate, interruptMs);
+      // Native work counts as computing, so it is awaited before the guest is reported idle. None outlives the job.
+      while (isolate.hasNativeWork) {
+        flush();
+        const deliverResult = await isolate.awaitNativeWork();
+        if (this.#end) this.#isRetired = true;
+        else this.#enter(isolate, () => deliverResult(interruptMs));
+        wakeMs = this.#turnLoop(isolate, interruptMs);
+      }
       if (this.#end) {
         // An unfinished effect's promise never settles, and could hang a later call, so such an isolate is not reused.
-        this.#end.id = this.#pendingEffects === 0 ? 1 : 0;
+        this.#end.id = Number(this.#pendingEffects.size === 0 && !this.#isRetired && !isolate.isHeavy);
         return this.#end;
       }
-      if (this.#backlog.length > 0) continue;
-      send({ kind: Kind.idle, id: this.#receivedFrames, json: String(typeof wakeMs === "number" ? wakeMs : -1) });
+      if (this.#backlog.length === 0) send({ kind: Kind.idle, id: this.#receivedFrames, json: String(wakeMs) });
+    }
+  }
+
+  /** Runs the guest's callbacks until it has none or its slice is over. Returns the ms until its next one, or -1. */
+  #turnLoop(isolate: PluginIsolate, interruptMs: number | undefined): number {
+    let startedAt: number | undefined;
+    let mayFire = true;
+    while (!this.#end) {
+      const step = { kind: Kind.step, id: Number(mayFire), json: "", interruptMs };
+      const answer = this.#enter(isolate, () => isolate.deliver(step));
+      if (typeof answer === "number" && answer !== RAN_CALLBACK) return answer;
+      const now = performance.now();
+      startedAt ??= now;
+      const expectsFrames = this.#pendingEffects.size > 0 || this.#backlog.length > 0;
+      mayFire = now - startedAt < (expectsFrames ? SLICE_MS.awaitingReplies : SLICE_MS.otherwise);
+    }
+    return -1;
+  }
+
+  /** Runs guest code, and returns its answer. If that throws, the answer is lost, and the job may have ended. */
+  #enter(isolate: PluginIsolate, step: () => unknown): unknown {
+    try {
+      return step();
+    } catch (thrown) {
+      const failure = this.#explainThrown(isolate, thrown);
+      if (!failure) return undefined;
+      this.#end = { kind: Kind.end, id: 0, json: JSON.stringify(failure) };
+      this.#isRetired = true;
+      return undefined;
     }
   }
 
   /** isolated-vm throws for a timeout, for the memory limit, and for a promise that was rejected with no handler. */
-  #tryStep(isolate: PluginIsolate, step: () => unknown): End | undefined {
-    try {
-      step();
-    } catch (thrown) {
-      if (isolate.isDisposed) return { status: "crash", code: "memory" };
-      const message = errorMessage(thrown).slice(0, MAX.logLineChars);
-      const stack = thrown instanceof Error ? thrown.stack?.slice(-MAX.errorChars) : undefined;
-      if (message === TIMED_OUT) return { status: "crash", code: "timeout", stack };
-      if (!isolate.hasBundle) return { status: "crash", message: `Its bundle can't run: ${message}`, stack };
-      const note: Note = { type: "log", level: "warn", text: `A promise was rejected with no handler: ${message}` };
-      this.#sendNote(JSON.stringify(note));
-    }
+  #explainThrown(isolate: PluginIsolate, thrown: unknown): End | undefined {
+    if (isolate.isDisposed) return { status: "crash", code: "memory" };
+    const message = errorMessage(thrown).slice(0, MAX.logLineChars);
+    const stack = thrown instanceof Error ? thrown.stack?.slice(-MAX.errorChars) : undefined;
+    if (message === TIMED_OUT) return { status: "crash", code: "timeout", stack };
+    if (!isolate.hasBundle) return { status: "crash", message: `Its bundle can't run: ${message}`, stack };
+    const note: Note = { type: "log", level: "warn", text: `A promise was rejected with no handler: ${message}` };
+    this.#sendNote(JSON.stringify(note));
     return undefined;
   }
 
@@ -81,11 +107,14 @@ export class RunningJob {
     }
     requireStackRoom();
     if (kind === Kind.note) this.#sendNote(json);
-    else if (kind === Kind.cancel) send(frame);
-    else if (kind === Kind.effect || kind === Kind.blockingEffect) {
+    else if (kind === Kind.retire) this.#isRetired = true;
+    else if (kind === Kind.cancel) {
+      send(frame);
+      this.#pendingEffects.delete(id >>> 0);
+    } else if (kind === Kind.effect || kind === Kind.blockingEffect) {
       send(frame);
       if (kind === Kind.blockingEffect) return this.#waitForReply(id >>> 0);
-      this.#pendingEffects++;
+      this.#pendingEffects.add(id >>> 0);
     }
     return true;
   }

@@ -31,7 +31,7 @@ function evict(key: string): void {
   isolates.delete(key);
 }
 
-function serve(frame: Frame): void {
+async function serve(frame: Frame): Promise<void> {
   if (frame.kind === Kind.evict) evict(frame.json);
   if (frame.kind === Kind.prepare) spare ??= createIsolate(DEFAULT_LIMITS.memoryMb);
   // Any other frame was meant for a job that has since ended.
@@ -44,7 +44,7 @@ function serve(frame: Frame): void {
   }
   const isolate = isolates.get(request.key) ?? die();
   job = new RunningJob();
-  const end = job.run(isolate, frame);
+  const end = await job.run(isolate, frame);
   job = undefined;
   send(end);
   flush();
@@ -56,7 +56,7 @@ async function main(): Promise<never> {
   send({ kind: Kind.ready, id: 0, json: "" });
   for (;;) {
     await nextTurn(); // isolated-vm frees handles from the event loop.
-    serve(receive());
+    await serve(receive());
   }
 }
 

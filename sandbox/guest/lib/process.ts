@@ -1,14 +1,9 @@
 import type { LogLevel } from "../../protocol.ts";
 import { cwd, log } from "../bridge.ts";
-import { requireFunction } from "./shared/errors.ts";
+import { nextTick } from "../timers.ts";
 
 // The guest's `process`. Packages detect Node by `versions.node`, `release` or the tag `[object process]`. All three
 // are left out, so that a package takes its browser path, which needs no native modules.
-
-function nextTick(callback: (...args: unknown[]) => void, ...args: unknown[]): void {
-  requireFunction("callback", callback);
-  queueMicrotask(() => callback(...args));
-}
 
 function hrtime([seconds, nanoseconds]: [number, number] = [0, 0]): [number, number] {
   const elapsedMs = Date.now() - seconds * 1000 - Math.round(nanoseconds / 1e6);
