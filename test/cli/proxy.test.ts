@@ -90,7 +90,7 @@ test("a model, a plugin, web_fetch and an MCP server are all reached through the
 test.each(["http", "https"])("a failure to reach the proxy for %s names it, without its password", async (scheme) => {
   const proxy = await startProxy();
   proxy.close();
-  const { cause } = await fetchWithProxy(`${scheme}://a.test`, {}, proxy.env).catch((error) => error);
+  const { cause } = await fetchWithProxy(`${scheme}://${proxy.host}`, {}, proxy.env).catch((error) => error);
   expect(cause.message).toBe(`The proxy at ${proxy.host} failed: connect ECONNREFUSED ${proxy.host}`);
 });
 
