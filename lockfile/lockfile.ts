@@ -10,6 +10,7 @@ import { isObject } from "../base/json.ts";
 import { byName } from "../base/text.ts";
 import { listMismatches } from "../base/validate.ts";
 import type { Build, Package } from "../sandbox/build.ts";
+import { DECLARED_KEYS } from "../sandbox/permissions.ts";
 
 export const LOCKFILE = "rho.lock";
 const LOCKFILE_VERSION = 1;
@@ -49,7 +50,8 @@ export function toLockEntry({ sourceHash, declaration }: Lockable): LockEntry {
     requires: sortedByKey(Object.entries(requires)),
     packages,
   });
-  const entry = { version, sourceHash, permissions: withoutEmpty({ ...permissions }), limits, ...rest };
+  const declared = Object.fromEntries(DECLARED_KEYS.map((key) => [key, permissions[key]]));
+  const entry = { version, sourceHash, permissions: withoutEmpty(declared), limits, ...rest };
   return entry;
 }
 

@@ -35,6 +35,12 @@ export const MAX = {
   responseBytes: 64 * MB,
   commandOutputBytes: 16 * MB,
   redirects: 20,
+  /** The connections that one call may have open at once. */
+  sockets: 128,
+  /** The unsent bytes that the host holds for one connection. A guest sends a longer write in parts. */
+  socketWriteBytes: 256 * KB,
+  /** The certificates, keys and other TLS options of one connection. */
+  tlsSettingsBytes: 512 * KB,
 
   storageKeyBytes: KB,
   storageValueBytes: 4 * MB,

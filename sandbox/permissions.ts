@@ -17,6 +17,9 @@ export const PERMISSIONS: Record<keyof Permissions, Permission<object>> = Object
 
 export const PERMISSION_KEYS = Object.keys(PERMISSIONS) as (keyof Permissions)[];
 
+/** The keys that a plugin may write in its `permissions`. */
+export const DECLARED_KEYS = PERMISSION_KEYS.filter((key) => !PERMISSIONS[key].isDerived);
+
 export const NO_PERMISSIONS = Object.fromEntries(
   PERMISSION_KEYS.map((key) => [key, PERMISSIONS[key].none]),
 ) as Permissions;

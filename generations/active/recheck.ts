@@ -4,7 +4,7 @@ import { errorMessage, RhoError, toError } from "../../base/errors.ts";
 import { clip } from "../../base/text.ts";
 import type { Context } from "../../kernel/capability.ts";
 import { listDifferingFields } from "../../lockfile/lockfile.ts";
-import type { Build } from "../../sandbox/build.ts";
+import { type Build, buildId, type Declaration, hashBundle } from "../../sandbox/build.ts";
 import { blamelessFailure, type Outcome } from "../../sandbox/pool/outcome.ts";
 import { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Dependencies } from "../dependencies.ts";
@@ -23,6 +23,17 @@ type RecheckerDependencies = Dependencies<"store" | "manager" | "folder" | "sand
 
 export const pausedError = (plugin: string, reason: string): RhoError =>
   new RhoError("paused", { problem: `The plugin "${plugin}" is paused. ${reason}` });
+
+/** Nobody reviews a rebuild, so a plugin that was approved for `fetch` alone gains no sockets by it. */
+function withApprovedSockets(build: Build, approved: Declaration): Build {
+  const permissions = { ...build.declaration.permissions, sockets: approved.permissions.sockets };
+  const declaration = { ...build.declaration, permissions };
+  return {
+    ...build,
+    declaration,
+    id: buildId(build.sourceHash, hashBundle(build.bundle), JSON.stringify(declaration)),
+  };
+}
 
 /** After rho is upgraded or downgraded, tests each active build again, and rebuilds or pauses one that fails. */
 export class Rechecker {
@@ -51,9 +62,10 @@ export class Rechecker {
       { pinned: packages, signal },
     );
     if ("build" in compiled) {
+      const build = withApprovedSockets(compiled.build, old.declaration);
       // The approved declaration was stored as JSON, so the new one is compared in that form.
-      const fields = listDifferingFields(old.declaration, JSON.parse(JSON.stringify(compiled.build.declaration)));
-      if (fields.length === 0) return compiled;
+      const fields = listDifferingFields(old.declaration, JSON.parse(JSON.stringify(build.declaration)));
+      if (fields.length === 0) return { build };
       const fault = `Built again, it differs from what was approved in: ${fields.join(", ")}.`;
       return { fault: `${fault} Run \`rho propose --retry\`, and review that.` };
     }

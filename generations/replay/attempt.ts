@@ -51,10 +51,9 @@ export async function attempt(
     ? sandbox.runTool(build, tool.name, record.input, effects, options)
     : sandbox.run(build, job, record.input, effects, options));
   if (!outcome.ok && (signal?.aborted || outcome.error.code === "sandbox_unavailable")) throw toError(outcome.error);
-  const text = `it needs what the recorded call didn't do: ${clipDetail(playback.unrecorded ?? "")}`;
-  return {
-    outcome,
-    deeds: recorder.recording.deeds,
-    obstacle: playback.unrecorded ? { in: "unrecorded", text } : undefined,
-  };
+  const { unreplayable, unrecorded } = playback;
+  const text = unreplayable
+    ? `it is not replayable, since a replay can't ${clipDetail(unreplayable)}`
+    : unrecorded && `it needs what the recorded call didn't do: ${clipDetail(unrecorded)}`;
+  return { outcome, deeds: recorder.recording.deeds, obstacle: text ? { in: "unrecorded", text } : undefined };
 }

@@ -24,7 +24,7 @@ export type Declarations = ReadonlyMap<string, Declaration>;
 
 const listEffectGrants = ({ permissions, limits }: Granted): Grant[] =>
   PERMISSION_KEYS.flatMap((kind) =>
-    PERMISSIONS[kind].listGrants(permissions[kind], limits).map((one) => ({ ...one, kind })),
+    PERMISSIONS[kind].listGrants(permissions[kind], limits, permissions).map((one) => ({ ...one, kind })),
   );
 
 /** A plugin that may call a tool also gets what that tool may do. `others` is searched for the tool's plugin. */

@@ -4,7 +4,7 @@ import { PLUGIN_EVENTS } from "../build.ts";
 import type { AnyKind } from "../effects/kind.ts";
 import { KINDS } from "../effects/kinds.ts";
 import { MAX } from "../limits.ts";
-import { PERMISSION_KEYS, PERMISSIONS, type Permissions } from "../permissions.ts";
+import { DECLARED_KEYS, PERMISSIONS, type Permissions } from "../permissions.ts";
 
 // The schema of what a plugin's `setup` registers. Unknown keys are refused, so that a misspelt permission or
 // expectation is never silently ignored.
@@ -14,7 +14,7 @@ const Entries = Type.Array(Type.String({ maxLength: 300 }), { maxItems: 100 });
 
 const effectFields = KINDS.flatMap((kind: AnyKind) => Object.entries<object>(kind.exampleFields));
 const Declared = Type.Unsafe<Partial<Permissions>>(
-  optionalFields(Object.fromEntries(PERMISSION_KEYS.map((key) => [key, PERMISSIONS[key].schema]))),
+  optionalFields(Object.fromEntries(DECLARED_KEYS.map((key) => [key, PERMISSIONS[key].schema]))),
 );
 const Limits = optionalFields({
   timeoutMs: Type.Integer({ minimum: 10, maximum: MAX.timeoutMs }),

@@ -36,6 +36,8 @@ export type ReportProblem = (entry: string, why: string) => void;
 /** One key of a plugin's `permissions`. `Value` is what is declared there. */
 export interface Permission<Value = string[], Grant extends Granted = Granted> {
   traits: Trait[];
+  /** Set if `parse` works the value out from other permissions. A plugin can't declare it, and rho.lock omits it. */
+  isDerived?: true;
   /** The value for a plugin that does not declare this permission, such as `[]`. */
   none: Value;
   /** `schema` validates the declared value. `sample` is an example value, as source text, for errors to suggest. */
@@ -45,7 +47,8 @@ export interface Permission<Value = string[], Grant extends Granted = Granted> {
   neededBy: RegExp;
   /** Checks and normalises a declaration. `earlier` holds the parsed permissions of the kinds listed before this one. */
   parse(given: Value, reportProblem: ReportProblem, earlier: object): Value;
-  listGrants(declared: Value, limits: Limits): Grant[];
+  /** `all` holds the plugin's permissions of every kind. */
+  listGrants(declared: Value, limits: Limits, all: object): Grant[];
   /** Whether `held` allows all that `wanted` does. */
   covers(held: Grant, wanted: Grant): boolean;
   /** Returns a phrase such as "read docs/**", which completes the sentence "It may ..." in a review. */

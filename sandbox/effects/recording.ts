@@ -119,6 +119,8 @@ export class Playback<Granted = unknown> {
   readonly storage: StorageView | undefined;
   /** The first key with no recorded reply. The replay counts as different, even if the plugin catches the error. */
   unrecorded: string | undefined;
+  /** The first thing that the call did which no replay can repeat, such as opening a connection. */
+  unreplayable: string | undefined;
   /** The replies, by key. Repeats of a request get its replies in order, and the last is reused once they run out. */
   readonly replies: Map<string, RecordedReply[]>;
 
@@ -134,6 +136,12 @@ export class Playback<Granted = unknown> {
   missing(asked: string): Error {
     this.unrecorded ??= asked;
     return denied(`The recorded call did not ${asked}, so a replay can't.`);
+  }
+
+  /** Notes that the call is not replayable, and returns the error for the guest. `action` is like a request's key. */
+  cannotReplay(action: string): Error {
+    this.unreplayable ??= action;
+    return denied(`A replay can't ${action}.`);
   }
 
   next(asked: string): RecordedReply | undefined {

@@ -30,16 +30,19 @@ export function parseHostEntry(entry: string): Endpoint | undefined {
 export const formatEndpoint = ({ host, port }: Endpoint): string =>
   (host.includes(":") ? `[${host}]` : host) + (port === undefined ? "" : `:${port}`);
 
+const coversHost = (allowed: string, wanted: string): boolean =>
+  allowed === wanted || (allowed.startsWith("*.") && wanted.endsWith(allowed.slice(1)));
+
+/** The port of each entry that covers this host. `undefined` stands for any port. */
+export const listPorts = (entries: readonly string[], host: string): (number | undefined)[] =>
+  entries.map(parseHostEntry).flatMap((allowed) => (allowed && coversHost(allowed.host, host) ? [allowed.port] : []));
+
 /** Whether one of the entries allows every host and port that `wanted` matches. */
-export function allowsEndpoint(entries: readonly string[], wanted: Endpoint): boolean {
-  return entries.some((entry) => {
-    const allowed = parseHostEntry(entry);
-    if (!allowed || (allowed.port !== undefined && allowed.port !== wanted.port)) return false;
-    return (
-      allowed.host === wanted.host || (allowed.host.startsWith("*.") && wanted.host.endsWith(allowed.host.slice(1)))
-    );
-  });
-}
+export const allowsEndpoint = (entries: readonly string[], wanted: Endpoint): boolean =>
+  listPorts(entries, wanted.host).some((port) => port === undefined || port === wanted.port);
+
+/** The addresses that "localhost" stands for. */
+export const LOOPBACK: readonly string[] = ["127.0.0.1", "::1"];
 
 const GLOBAL_IPV6 = "2000::/3";
 const NAT64 = "64:ff9b::/96";

@@ -10,11 +10,11 @@ import { placeholderFor } from "../../../base/secrets/placeholders.ts";
 import { Redactor } from "../../../base/secrets/redactor.ts";
 import { isWordLike } from "../../../base/secrets/spellings.ts";
 import { type Plugin, SystemError } from "../handler.ts";
+import { listReachable, type SocketPermissions } from "../sockets/permission.ts";
 import { allowsEndpoint, canonicalHost, type Endpoint, formatEndpoint, isPrivateAddress, toEndpoint } from "./hosts.ts";
 import type { HeaderList, HttpRequest, HttpResponse } from "./requests.ts";
 
-export interface NetworkPermissions {
-  net: string[];
+export interface NetworkPermissions extends SocketPermissions {
   secrets: Record<string, string[]>;
 }
 
@@ -121,7 +121,7 @@ export class Network implements AsyncDisposable {
     const { port } = endpoint;
     const redactor = this.#getRedactor(endpoint);
     if (chooseProxy(new URL(request.url), this.#env)) {
-      await checkForProxy(this.#resolve, endpoint, this.#plugin.permissions.net, this.#refusal);
+      await checkForProxy(this.#resolve, endpoint, listReachable(this.#plugin.permissions), this.#refusal);
       signal.throwIfAborted();
     }
     // The call's deadline is the only timeout.
@@ -178,7 +178,7 @@ export class Network implements AsyncDisposable {
       if (this.#closed) throw cancelled();
       return found;
     };
-    return createGuardedLookup(resolve, port, this.#plugin.permissions.net, this.#refusal);
+    return createGuardedLookup(resolve, port, listReachable(this.#plugin.permissions), this.#refusal);
   }
 
   readonly #refusal: Refusal = (hostname, address, entry) =>

@@ -5,6 +5,7 @@ import {
   type Endpoint,
   formatEndpoint,
   isPrivateAddress,
+  LOOPBACK,
   parseHostEntry,
   toEndpoint,
 } from "./hosts.ts";
@@ -32,30 +33,40 @@ export const findSmallestHosts = (entries: string[], origins: Set<string>): stri
     return formatEndpoint(!url.port && allowsEndpoint(entries, { host }) ? { host } : { host, port });
   });
 
-/** Whether `entry` is a private address that `host` may have resolved to. If so, `split` must count it as used. */
-const mayHaveResolvedTo = (entry: Endpoint | undefined, { host, port }: Endpoint): boolean =>
-  entry !== undefined && isPrivateAddress(entry.host) && isIP(host) === 0 && (entry.port ?? port) === port;
+/** Whether `entry` may be the private address of `host`, or its name "localhost". If so, `split` counts it as used. */
+function mayHaveLedTo(entry: string, { host, port }: Endpoint): boolean {
+  const listed = parseHostEntry(entry);
+  if (!listed || (listed.port ?? port) !== (port ?? listed.port)) return false;
+  return isIP(host) === 0 ? isPrivateAddress(listed.host) : listed.host === "localhost" && LOOPBACK.includes(host);
+}
 
-export const net: Permission = {
+export const net: Permission<string[], { value: string; sockets?: true }> = {
   ...LIST,
   traits: ["network", "external"],
   sample: '["api.example.com"]',
-  neededBy: /^fetch$/,
+  neededBy: /^(fetch|(net|tls)\.(connect|createConnection)|https?\.(get|request))$/,
   parse: parseHosts,
-  covers: (held, wanted) => hostCovers(held.value, wanted.value),
-  describe: ({ value }) => `reach ${value} over the network`,
+  listGrants: (declared, _limits, { sockets }: { sockets: string[] }) =>
+    declared.map((value) => (sockets.includes(value) ? { value, sockets: true } : { value })),
+  covers: (held, wanted) => hostCovers(held.value, wanted.value) && (held.sockets === true || !wanted.sockets),
+  describe: ({ value, sockets }) => (sockets ? `open connections to ${value}` : `reach ${value} over the network`),
   findRisk({ value }) {
     const host = parseHostEntry(value)?.host ?? "";
     if (host.startsWith("*.")) return "that is any host under the name";
     return isPrivateAddress(host) || host === "localhost" ? "that is this machine or its network" : undefined;
   },
   unbounded: { words: "reach the web", risk: "it picks what is sent" },
-  split(declared, origins, { hasBlindSpot }) {
-    const reached = [...origins].map((origin) => toEndpoint(new URL(origin)));
+  split(declared, origins, observer) {
+    const opened = [...observer.used("sockets")];
+    const reached = [
+      ...[...origins].map((origin) => toEndpoint(new URL(origin))),
+      ...opened.flatMap((entry) => parseHostEntry(entry) ?? []),
+    ];
     const kept = declared.filter(
-      (entry) => hasBlindSpot || reached.some((endpoint) => mayHaveResolvedTo(parseHostEntry(entry), endpoint)),
+      (entry) => observer.hasBlindSpot || reached.some((endpoint) => mayHaveLedTo(entry, endpoint)),
     );
     const used = declared.filter((entry) => reached.some((endpoint) => allowsEndpoint([entry], endpoint)));
-    return splitList(declared, [...kept, ...used], [...kept, ...findSmallestHosts(declared, origins)]);
+    const connected = opened.filter((entry) => declared.some((wide) => hostCovers(wide, entry)));
+    return splitList(declared, [...kept, ...used], [...kept, ...findSmallestHosts(declared, origins), ...connected]);
   },
 };
