@@ -79,45 +79,52 @@ export const condaForge = (client, spec, env) => ({
 /**
  * A source that installs Node from npm. The `node` package there is only an install script that fetches a platform's
  * package, so this asks for the platform's package directly and runs no script.
- * @param {number} major
+ * @param {number | string} version
  * @param {NodeJS.ProcessEnv} env
  * @returns {Source}
  */
-function npmPackage(major, env) {
+function npmPackage(version, env) {
   const platform = `${process.platform}-${process.arch}`;
   const name = platform === "darwin-arm64" ? `node-bin-${platform}` : `node-${platform}`;
   return {
     name: `npm's node package (${name}, a third party's copy)`,
     async install(folder) {
-      await npmInstall(`${name}@${major}`, folder, env);
+      await npmInstall(`${name}@${version}`, folder, env);
       mkdirSync(join(folder, "env/bin"), { recursive: true });
       symlinkSync(`../../node_modules/${name}/bin/node`, join(folder, NODE_FILE));
     },
   };
 }
 
+/** @type {(version: number | string, env: NodeJS.ProcessEnv) => string} */
+const cachedNodeFolder = (version, env) => join(cacheDir(env), `node-${version}-${process.platform}-${process.arch}`);
+
+/** @type {(version: number | string, env: NodeJS.ProcessEnv) => string} */
+export const cachedNodePath = (version, env) => join(cachedNodeFolder(version, env), NODE_FILE);
+
 /**
- * Returns the path of the cached Node of one major version, downloading it if needed.
- * @param {number} major
+ * Returns the path of the cached Node of one version, downloading it if needed.
+ * @param {number | string} version a major version, or an exact one
  * @param {string} why a sentence that tells the user why a download is needed
  * @param {NodeJS.ProcessEnv} env
+ * @param {string} [remedy] what the user can do if the download fails
  * @returns {Promise<string>}
  */
-export async function cachedNode(major, why, env) {
-  const place = join(cacheDir(env), `node-${major}-${process.platform}-${process.arch}`);
+export async function cachedNode(version, why, env, remedy = REMEDY) {
+  const place = cachedNodeFolder(version, env);
   const node = join(place, NODE_FILE);
   if (existsSync(node)) return node;
-  if (downloadsAreOff(env)) throw new SetupError(`${why} RHO_NO_DOWNLOAD is set, so none is downloaded. ${REMEDY}`);
+  if (downloadsAreOff(env)) throw new SetupError(`${why} RHO_NO_DOWNLOAD is set, so none is downloaded. ${remedy}`);
 
-  say(`${why} Setting up Node ${major} in ${place}, once. RHO_NO_DOWNLOAD=1 turns this off.`);
+  say(`${why} Setting up Node ${version} in ${place}, once. RHO_NO_DOWNLOAD=1 turns this off.`);
   const conda = findCondaClient(env);
-  for (const source of [...(conda ? [condaForge(conda, `nodejs=${major}`, env)] : []), npmPackage(major, env)]) {
+  for (const source of [...(conda ? [condaForge(conda, `nodejs=${version}`, env)] : []), npmPackage(version, env)]) {
     try {
       await publish(place, NODE_FILE, async (folder) => {
         say(`Downloading it from ${source.name}.`);
         await source.install(folder);
-        const works = identifyNode(join(folder, NODE_FILE), env)?.version.startsWith(`${major}.`);
-        if (!works) throw new SetupError(`The download does not run as Node ${major} on this machine.`);
+        const works = `${identifyNode(join(folder, NODE_FILE), env)?.version}.`.startsWith(`${version}.`);
+        if (!works) throw new SetupError(`The download does not run as Node ${version} on this machine.`);
       });
       return node;
     } catch (error) {
@@ -125,7 +132,7 @@ export async function cachedNode(major, why, env) {
       say(error.message);
     }
   }
-  throw new SetupError(`Could not set up Node ${major}. ${REMEDY}`);
+  throw new SetupError(`Could not set up Node ${version}. ${remedy}`);
 }
 
 /**

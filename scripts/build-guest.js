@@ -1,14 +1,22 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
-import { basename, dirname, join, resolve } from "node:path";
-import { runInNewContext } from "node:vm";
+import { basename, dirname, join, relative, resolve } from "node:path";
+import { createContext, runInContext } from "node:vm";
 import { build } from "esbuild";
+import { GLOBALS, MODULES } from "../sandbox/guest/manifest.ts";
+import { extractNodeLibraries } from "./node-sources/extract.js";
+
+const BANNER = "globalThis.__rhoModule = function (module, exports, require) {";
+const FOOTER = "}; undefined";
+
+/** @type {(path: string) => boolean} Whether a path from lib/ is a library: a file directly in it, or under node/. */
+const isLibrary = (path) => /^(node\/.+|[^/]+)(?<!\.d)\.ts$/.test(path);
 
 /** Modules of the guest's core that libraries share, by the name that `loadLibrary()` knows them under. */
 const CORE_MODULES = { "bridge.ts": "bridge", "timers.ts": "core-timers" };
 
 /**
- * Each file directly in lib/ is one library. An import of another library, of the core or of a Node module is
+ * An import of another library, of the core or of a Node module is
  * left for the guest to resolve, so that all of them share one instance.
  * @param {string} guest
  * @returns {import("esbuild").Plugin}
@@ -19,9 +27,11 @@ const sharedModules = (guest) => ({
     bundler.onResolve({ filter: /./ }, ({ path, resolveDir, kind }) => {
       if (kind === "entry-point") return undefined;
       if (isBuiltin(path)) return { path: `node:${path.replace(/^node:/, "")}`, external: true };
+      if (path.startsWith("node/")) return { path, external: true };
       const file = resolve(resolveDir, path);
       if (!path.startsWith(".") || !file.endsWith(".ts")) return undefined;
-      if (dirname(file) === join(guest, "lib")) return { path: basename(file, ".ts"), external: true };
+      const inLib = relative(join(guest, "lib"), file);
+      if (isLibrary(inLib)) return { path: inLib.slice(0, -".ts".length), external: true };
       if (dirname(file) !== guest) return undefined;
       const name = CORE_MODULES[/** @type {keyof typeof CORE_MODULES} */ (basename(file))];
       return name ? { path: name, external: true } : { errors: [{ text: `A library can't import ${path}.` }] };
@@ -90,33 +100,56 @@ const fittedPackages = (guest) => ({
   },
 });
 
-/** These libraries build their module as one object, so its members are found by evaluating them. */
-const OBJECT_MODULES = ["assert", "assert-strict", "fs", "fs-promises", "path", "process", "util-types", "zlib"];
-
 /**
- * Evaluates a built library, with empty modules in place of the core's.
+ * Lists the members of each module, by its library. A module that a library of ours builds as one object, its default
+ * export, is loaded for that as a guest would load it, but without a worker.
  * @param {string} outdir
- * @param {string} name
- * @returns {{ default?: object }}
+ * @param {string} loader libraries.ts, bundled as the global `loader`
+ * @param {Map<string, string[]>} own
+ * @returns {Record<string, string[]>}
  */
-function evaluateLibrary(outdir, name) {
-  const module = { exports: {} };
-  if (Object.values(CORE_MODULES).includes(name)) return module.exports;
-  const factory = runInNewContext(`${readFileSync(join(outdir, `${name}.js`), "utf8")}\n__rhoModule`);
-  factory(module, module.exports, evaluateLibrary.bind(undefined, outdir));
-  return module.exports;
+function listMembers(outdir, loader, own) {
+  const guest = createContext({ __rhoNative: {}, queueMicrotask });
+  runInContext(`globalThis.self = globalThis; ${loader}`, guest);
+  guest.loader.installLibraries((/** @type {string} */ name) =>
+    runInContext(readFileSync(join(outdir, `${name}.js`), "utf8"), guest, `${name}.js`),
+  );
+  const entries = Object.entries(MODULES).map(([module, library]) => {
+    const names = own.get(library) ?? ["default", ...Object.keys(process.getBuiltinModule(module) ?? {})];
+    const members = own.get(library)?.includes("default") ? Object.keys(guest.loader.loadNodeModule(module)) : [];
+    return [library, [...new Set([...names, ...members])].sort()];
+  });
+  return Object.fromEntries(entries);
 }
 
 /**
- * Builds the guest's core and libraries, and `exports.json`, which lists what each library exports.
+ * Writes those of Node's own modules that the manifest names, or that a library of ours imports.
+ * @param {string} outdir
+ * @param {import("esbuild").Metafile} metafile
+ * @param {Map<string, string[]>} own
+ * @returns {Promise<void>}
+ */
+async function writeNodeLibraries(outdir, metafile, own) {
+  const imported = Object.values(metafile.outputs).flatMap(({ imports }) => imports.map(({ path }) => path));
+  const wanted = [...Object.keys(GLOBALS), ...Object.values(MODULES), ...imported].filter((name) =>
+    /^node\//.test(name),
+  );
+  for (const [name, code] of await extractNodeLibraries(wanted, own)) {
+    mkdirSync(dirname(join(outdir, name)), { recursive: true });
+    writeFileSync(join(outdir, `${name}.js`), BANNER + code + FOOTER);
+  }
+}
+
+/**
+ * Builds the guest's core and libraries, and `exports.json`, which lists the members of each module.
  * @param {string} root
  * @param {string} outdir
  * @returns {Promise<import("esbuild").Metafile>}
  */
 export async function buildGuest(root, outdir) {
   const guest = join(root, "sandbox/guest");
-  const entryPoints = readdirSync(join(guest, "lib"))
-    .filter((name) => name.endsWith(".ts") && !name.endsWith(".d.ts"))
+  const entryPoints = readdirSync(join(guest, "lib"), { recursive: true, encoding: "utf8" })
+    .filter(isLibrary)
     .map((name) => join(guest, "lib", name));
   /** @satisfies {import("esbuild").BuildOptions} */
   const common = {
@@ -132,6 +165,7 @@ export async function buildGuest(root, outdir) {
     ...common,
     entryPoints,
     outdir,
+    outbase: join(guest, "lib"),
     keepNames: true,
     plugins: [sharedModules(guest), fittedPackages(guest)],
   };
@@ -140,12 +174,12 @@ export async function buildGuest(root, outdir) {
     ...libraries,
     format: "cjs",
     metafile: true,
-    banner: { js: "globalThis.__rhoModule = function (module, exports, require) {" },
-    footer: { js: "}; undefined" },
+    banner: { js: BANNER },
+    footer: { js: FOOTER },
   };
   // Every isolate holds the core, so it is minified: a plugin has no use for its function names, which cost memory.
   const inEvery = join(guest, "lib/typebox-common.ts");
-  const [, { metafile }, listing] = await Promise.all([
+  const [, { metafile }, listing, loader] = await Promise.all([
     build({
       ...common,
       entryPoints: [join(guest, "main.ts")],
@@ -154,13 +188,17 @@ export async function buildGuest(root, outdir) {
     }),
     build({ ...asModules, entryPoints: entryPoints.filter((entry) => entry !== inEvery) }),
     build({ ...libraries, format: "esm", metafile: true, write: false }),
+    build({ ...common, entryPoints: [join(guest, "libraries.ts")], globalName: "loader", write: false }),
     build({ ...asModules, entryPoints: [inEvery], keepNames: false, minifyIdentifiers: true }),
   ]);
-  const exported = Object.entries(listing.metafile.outputs).map(([file, { exports }]) => {
-    const name = basename(file, ".js");
-    const members = OBJECT_MODULES.includes(name) ? Object.keys(evaluateLibrary(outdir, name).default ?? {}) : [];
-    return [name, [...new Set([...exports, ...members])].sort()];
-  });
-  writeFileSync(join(outdir, "exports.json"), JSON.stringify(Object.fromEntries(exported)));
+  const own = new Map(
+    Object.entries(listing.metafile.outputs).map(([file, { exports }]) => [
+      relative(outdir, resolve(root, file)).slice(0, -".js".length),
+      exports,
+    ]),
+  );
+  await writeNodeLibraries(outdir, metafile, own);
+  const members = listMembers(outdir, loader.outputFiles[0]?.text ?? "", own);
+  writeFileSync(join(outdir, "exports.json"), JSON.stringify(members));
   return metafile;
 }

@@ -4,11 +4,12 @@ import { mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { build } from "esbuild";
+import { becomeProgram, exitOnFailure } from "../bin/child.js";
 import { codeCacheDir } from "../bin/locate.js";
 import { buildConsole } from "./build-console.js";
-import { buildGuest } from "./build-guest.js";
 import { fewChunks, requireDefaultImports, writeAsCommonJs } from "./chunks.js";
 import { BUILD_STAMP, CLEAN_STAMP, filesUnder, hashOfSources, ROOT } from "./fresh.js";
+import { findPinnedNode, PINNED_NODE } from "./node-sources/pinned.js";
 import { thirdPartyNotices } from "./third-party.js";
 
 process.env.GOGC ??= "400"; // esbuild and tsc are Go programs, and by default spend a third of a build on garbage.
@@ -85,6 +86,7 @@ async function buildHost(outdir) {
  * @returns {Promise<void>}
  */
 async function buildInto(outdir) {
+  const { buildGuest } = await import("./build-guest.js"); // It can be loaded only by the pinned Node.
   const [page, guest, host, worker, standalone] = await Promise.all([
     buildConsole(ROOT, join(outdir, "console")),
     buildGuest(ROOT, join(outdir, "guest")),
@@ -114,6 +116,12 @@ function moveIntoDist(staging, clean) {
   for (const file of stale) if (clean || !CHUNK.test(file)) rmSync(join(DIST, file), { force: true });
   rmSync(codeCacheDir(ROOT), { recursive: true, force: true, maxRetries: 3 }); // Or it would keep every build's chunks.
   return clean || !stale.some((file) => CHUNK.test(file));
+}
+
+if (process.versions.node !== PINNED_NODE) {
+  await findPinnedNode(process.env)
+    .then((node) => becomeProgram(node, process.argv.slice(1), {}))
+    .catch(exitOnFailure);
 }
 
 const sources = hashOfSources(); // Taken first: a save during the build must count as newer than it.

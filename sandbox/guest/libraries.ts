@@ -14,7 +14,7 @@ const loaded = new Map<string, { exports: Exports }>([
 /** Asks the worker to evaluate a library, which leaves its factory in `__rhoModule`. */
 let evaluate: (library: string) => void;
 
-/** Returns the exports of a file in lib/, which is evaluated on first use. */
+/** Returns the exports of a file in lib/, or of one of Node's own modules ("node/ID"), which is evaluated on first use. */
 export function loadLibrary(name: string): Exports {
   let module = loaded.get(name);
   if (!module) {
@@ -38,6 +38,7 @@ export function loadNodeModule(specifier: string): unknown {
     throw Object.assign(new Error(message), { code: "MODULE_NOT_FOUND" });
   }
   const exports = loadLibrary(library);
+  if (!exports.__esModule) return exports; // One of Node's own.
   // Packages patch the members of Node's modules, so a module must be a plain, writable object.
   exports.default ??= { ...exports };
   return exports.default;

@@ -1,4 +1,5 @@
-// The globals and modules that a guest has besides ECMAScript and Intl. Each comes from a library: a file in lib/.
+// The globals and modules that a guest has besides ECMAScript and Intl. Each comes from a library: a file in lib/,
+// or, if it is named "node/ID" and lib/ has no such file, Node's own module of that id (see scripts/node-sources/).
 // The compiler reads these tables too, and reports a plugin's use of anything that is missing from them.
 
 /** Maps each library to those of its exports that are globals. */
@@ -47,8 +48,9 @@ export const MODULES: Readonly<Record<string, string>> = {
   fs: "fs",
   "fs/promises": "fs-promises",
   os: "os",
-  path: "path",
-  "path/posix": "path",
+  path: "node/path",
+  "path/posix": "node/path/posix",
+  "path/win32": "node/path/win32",
   perf_hooks: "perf-hooks",
   process: "process",
   querystring: "querystring",

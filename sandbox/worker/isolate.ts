@@ -37,8 +37,8 @@ export class PluginIsolate {
     this.#isolate = new ivm.Isolate({ memoryLimit: memoryMb });
     this.#context = this.#isolate.createContextSync();
     const load = (name: unknown): void => {
-      // Boundary: guest -> worker. The name becomes a path.
-      if (typeof name !== "string" || !/^[a-z0-9-]{1,40}$/.test(name)) return;
+      // Boundary: guest -> worker. The name becomes a path. Without dots, it stays in the libraries' folder.
+      if (typeof name !== "string" || !/^\w[\w/-]{0,80}$/.test(name)) return;
       if (name === "native") this.#connectNative(memoryMb);
       compileLibrary(this.#isolate, name).runSync(this.#context, { release: true });
     };

@@ -1,8 +1,16 @@
 import { braceExpand, Minimatch } from "minimatch";
 
+export const createMatcher = (pattern: string): Minimatch => createMatcherFor("linux", pattern);
+
 /** These are the options that Node's own `fs.glob` gives minimatch. */
-export const createMatcher = (pattern: string): Minimatch =>
-  new Minimatch(pattern, { nonegate: true, nocomment: true, optimizationLevel: 2, windowsPathsNoEscape: true });
+export const createMatcherFor = (platform: "linux" | "win32", pattern: string): Minimatch =>
+  new Minimatch(pattern, {
+    platform,
+    nonegate: true,
+    nocomment: true,
+    optimizationLevel: 2,
+    windowsPathsNoEscape: true,
+  });
 
 /** Expands braces, and splits each result into the path before its first wildcard (`base`) and the rest (`wild`). */
 export const splitPattern = (pattern: string): { base: string; wild: string }[] =>

@@ -15,7 +15,7 @@ export interface CommonOptions {
 }
 export type Options<T = object> = Encoding | (CommonOptions & T);
 
-export const loadPath = (): typeof import("../path.ts").default => require("../path.ts").default;
+export const loadPath = (): typeof import("node:path") => require("node:path");
 
 export function toPath(path: unknown, name = "path"): string {
   let text: string;

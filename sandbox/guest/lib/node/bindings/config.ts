@@ -1,0 +1,2 @@
+export const hasIntl = true;
+export const hasInspector = false;

@@ -1,0 +1,5 @@
+export function triggerUncaughtException(error: unknown): void {
+  queueMicrotask(() => {
+    throw error;
+  });
+}

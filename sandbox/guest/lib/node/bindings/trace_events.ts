@@ -1,0 +1,3 @@
+// Tracing is always off.
+export const getCategoryEnabledBuffer = (): Uint8Array => new Uint8Array(1);
+export const trace = (): void => {};

@@ -1,0 +1,1 @@
+export const namespace = { isBuildingSnapshot: (): boolean => false };
