@@ -29,7 +29,10 @@ export const MAX = {
   logBytes: 256 * KB,
   logLineChars: 8 * KB,
 
+  /** The most that one effect carries, and so the largest file that `readFile` returns. */
   fileBytes: 64 * MB,
+  /** What one call may write to the project's files, and again to its temporary folder. */
+  writtenBytes: 8192 * MB,
   /** The most files and folders that a folder may hold when a plugin renames it. */
   movedEntries: 5000,
   responseBytes: 64 * MB,
@@ -47,10 +50,13 @@ export const MAX = {
   storageBytes: 64 * MB,
 
   hostCalls: 100_000,
-  /** The most that one call may send to the host process: files written, request bodies and stored values together. */
+  /** The most that one call may send to the host process: request bodies, stored values and arguments together. */
   sentBytes: 256 * MB,
   nesting: 4,
 } as const;
+
+/** This many light effects, such as reads of files, count as one of `MAX.hostCalls`. */
+export const LIGHT_EFFECTS_PER_EFFECT = 8;
 
 export const PROGRAM_MEMORY_FACTOR = 8;
 

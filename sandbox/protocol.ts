@@ -104,6 +104,8 @@ export interface EffectError {
   syscall?: string;
   path?: string;
   dest?: string;
+  /** The plugin lacks the permission, but `code` says ENOENT, since a package was probing for the file. */
+  isRefusal?: boolean;
 }
 
 export type Reply = { value: Json } | { error: EffectError };
@@ -122,3 +124,6 @@ export interface End {
 
 /** The name under which a bundle appears in stack traces. */
 export const BUNDLE_FILE = "rho-plugin.js";
+
+/** What `os.tmpdir()` returns in every call. It stands for a folder that is that call's own: see `TempFolder`. */
+export const TEMP_ROOT = "/tmp/rho-private";

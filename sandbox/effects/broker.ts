@@ -6,6 +6,7 @@ import { isObject } from "../../base/json.ts";
 import { parseGuestJson } from "../json.ts";
 import type { Payload, Reply } from "../protocol.ts";
 import type { Effects } from "./effects.ts";
+import { TempFolder } from "./files/temp-folder.ts";
 import { type Handler, type OffTheClock, type Plugin, toEffectError } from "./handler.ts";
 import type { AnyKind } from "./kind.ts";
 import { KINDS } from "./kinds.ts";
@@ -29,17 +30,18 @@ const CALL_ENDED = cancelled();
 type Respond = (reply: Reply, payload?: Payload) => Promise<void>;
 
 /**
- * Reads an effect's `performer` for `JobClock`, without parsing the JSON. A guest could mislead the regex, but would
- * gain no more time than by really requesting the effect that it names.
+ * Finds an effect's operation without parsing the JSON. A guest could mislead the regex only by naming `op` twice, which
+ * `parseEffect` refuses.
  */
-export const findPerformer = (json: string): AnyKind["performer"] =>
-  ROUTES.get(/^\{"op":"([\w.]{1,64})"/.exec(json)?.[1])?.kind.performer ?? "host";
+export const findOperation = (json: string): Route | undefined => ROUTES.get(/^\{"op":"([\w.]{1,64})"/.exec(json)?.[1]);
+
+export const findPerformer = (json: string): AnyKind["performer"] => findOperation(json)?.kind.performer ?? "host";
 
 // Boundary: plugin -> host. Copies only the fields that the operation lists, after checking their types.
 function parseEffect(json: string, payload: Payload | undefined): [Route, object] {
   const untrusted = parseGuestJson(json);
   const route = isObject(untrusted) && ROUTES.get(untrusted.op);
-  if (!route) throw new TypeError("The host has no such effect.");
+  if (!route || route !== (findOperation(json) ?? route)) throw new TypeError("The host has no such effect.");
   const effect: Record<string, unknown> = { op: untrusted.op, payload };
   for (const [field, check] of Object.entries(route.fields)) {
     if (!check(untrusted[field])) throw new TypeError(`The "${field}" of ${untrusted.op} has the wrong type.`);
@@ -61,6 +63,7 @@ export class Broker {
   readonly #cancellers = new Map<number, AbortController>();
   readonly #ended = new AbortController();
   readonly #writes = new Set<Promise<void>>();
+  readonly #temp = new TempFolder();
   #finishing = false;
   #sliceStartedAt = performance.now();
 
@@ -92,7 +95,11 @@ export class Broker {
       const signal = canceller ? AbortSignal.any([canceller.signal, this.#ended.signal]) : this.#ended.signal;
       try {
         signal.throwIfAborted();
-        const reply = await this.#getHandler(kind)(effect, { signal, offTheClock: this.#offTheClock });
+        const reply = await this.#getHandler(kind)(effect, {
+          signal,
+          offTheClock: this.#offTheClock,
+          temp: this.#temp,
+        });
         await respond({ value: reply.value ?? null }, reply.payload);
       } catch (error) {
         await respond({ error: toEffectError(error) });
@@ -131,9 +138,10 @@ export class Broker {
     await Promise.all(this.#writes);
   }
 
-  /** Drops queued effects and aborts running ones, so that none outlives its call. */
-  end(): void {
+  /** Drops queued effects and aborts running ones, so that none outlives its call. Then removes its temporary folder. */
+  end(): Promise<unknown> | undefined {
     for (const queue of this.#queues.values()) queue.clearQueue();
     this.#ended.abort(CALL_ENDED);
+    return this.#temp.remove();
   }
 }

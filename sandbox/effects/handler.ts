@@ -3,6 +3,7 @@ import { denied, errorMessage, RhoError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Limits } from "../limits.ts";
 import type { EffectError, Payload } from "../protocol.ts";
+import type { TempFolder } from "./files/temp-folder.ts";
 
 /** Runs `wait` without counting its duration against the call's time limit. */
 export type OffTheClock = <T>(wait: () => Promise<T>) => Promise<T>;
@@ -11,6 +12,8 @@ export interface EffectContext {
   /** Aborts when the effect is cancelled, and at the end of the call at the latest. */
   signal: AbortSignal;
   offTheClock: OffTheClock;
+  /** The call's `os.tmpdir()`. */
+  temp: TempFolder;
 }
 
 export interface EffectReply {

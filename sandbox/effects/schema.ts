@@ -21,6 +21,10 @@ export interface Operation {
   concurrency?: number;
   /** A write is performed even if the call returns without awaiting it. */
   isWrite?: boolean;
+  /** Once answered, it counts as a fraction of an effect. For the cheap steps of work on many files or large ones. */
+  isLight?: boolean;
+  /** Its payload leaves the host's memory by the time it is answered, and the kind bounds the total itself. */
+  goesToDisk?: boolean;
 }
 
 /** A kind's operations, by the name that the guest sends as `op`. */

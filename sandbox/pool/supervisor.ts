@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { formatBytes } from "../../base/bytes.ts";
 import type { Runnable } from "../build.ts";
-import { Broker, findPerformer } from "../effects/broker.ts";
+import { Broker, findOperation, findPerformer } from "../effects/broker.ts";
 import type { Effects } from "../effects/effects.ts";
 import { byteSize } from "../frames.ts";
-import { MAX } from "../limits.ts";
+import { LIGHT_EFFECTS_PER_EFFECT, MAX } from "../limits.ts";
 import { type End, type Frame, Kind, type Note, type Payload, type Reply } from "../protocol.ts";
 import { JobClock } from "./job-clock.ts";
 import { startPolling, stopPolling } from "./polling.ts";
@@ -110,9 +110,10 @@ export class Supervisor implements WorkerListener {
       signal?.removeEventListener("abort", cancel);
       stopPolling(poll);
       clearTimeout(this.#wake);
-      this.#broker?.end();
+      const cleanUp = this.#broker?.end();
       this.#retracing?.stop.abort();
       this.#clock[Symbol.dispose]();
+      if (cleanUp) await cleanUp;
     }
   }
 
@@ -188,6 +189,13 @@ export class Supervisor implements WorkerListener {
     return false;
   }
 
+  /** Some effects count in full only while they wait in the host's memory. See `Operation.isLight`. */
+  #refund({ json, payload }: Frame): void {
+    const operation = findOperation(json);
+    if (operation?.isLight) this.#hostCalls -= 1 - 1 / LIGHT_EFFECTS_PER_EFFECT;
+    if (operation?.goesToDisk) this.#sentBytes -= byteSize(payload);
+  }
+
   #serveEffect(frame: Frame): void {
     if (!this.#admit(frame)) return;
     const { id } = frame;
@@ -206,6 +214,7 @@ export class Supervisor implements WorkerListener {
       this.#clock.enter("waiting");
     }
     const respond = (reply: Reply, payload?: Payload): Promise<void> => {
+      this.#refund(frame);
       this.#pendingEffects--;
       if (this.#blockedOn === id) this.#blockedOn = undefined;
       const json = JSON.stringify(reply);

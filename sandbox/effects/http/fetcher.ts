@@ -61,14 +61,14 @@ export function createFetcher(
   async function fetchHead(
     first: HttpRequest,
     mode: string,
-    { signal, offTheClock }: EffectContext,
+    { signal, ...context }: EffectContext,
   ): Promise<FetchHead> {
     let request = first;
     const send = async (url: URL, cause?: Redirect): Promise<FetchHead | Redirect> => {
       const { method, headers, body } = request;
       request = cause ? createRedirectedRequest(request, cause.status, url) : { url: url.href, method, headers, body };
       const stop = new AbortController();
-      const response = await sendRequest(request, { signal: AbortSignal.any([signal, stop.signal]), offTheClock });
+      const response = await sendRequest(request, { ...context, signal: AbortSignal.any([signal, stop.signal]) });
       const redirect = Redirect.from(response.status, findHeader(response.headers, "location"));
       if (!redirect || mode === "manual") {
         return { ...response, url: request.url, redirected: !!cause, body: open(response, request, stop) };
