@@ -49,6 +49,9 @@ export const MAX = {
   storageValueBytes: 4 * MB,
   storageBytes: 64 * MB,
 
+  /** Hashes, ciphers and signatures that have taken more than 16 KB, and are not yet finished. */
+  cryptoObjects: 10_000,
+
   hostCalls: 100_000,
   /** The most that one call may send to the host process: request bodies, stored values and arguments together. */
   sentBytes: 256 * MB,

@@ -27,6 +27,8 @@ export class Exchanges {
   /** Random bytes are repeated too, since a request may carry an id that was made from them. */
   #draws: Uint8Array[] = [];
   #drawn = 0;
+  /** So are generated keys, signatures and the like, by their labels. `used` counts those that this run has had. */
+  readonly #results = new Map<string, { kept: string[]; used: number }>();
   #roomBytes = KEPT_BYTES;
   #isIncomplete = false;
 
@@ -44,14 +46,17 @@ export class Exchanges {
   rewind(): void {
     if (!this.isBehind && this.#kept.every(({ request }) => isSafe(request))) {
       [this.#kept, this.#draws, this.#roomBytes, this.#isIncomplete] = [[], [], KEPT_BYTES, false];
+      this.#results.clear();
     }
     this.#unrepeated = this.#kept.filter(({ response }) => response);
     this.#drawn = 0;
+    for (const results of this.#results.values()) results.used = 0;
   }
 
   /** Drops the kept responses, so that the call can't restart after a POST. Running a program causes this. */
   stopKeeping(): void {
     [this.#kept, this.#draws, this.#isIncomplete] = [[], [], true];
+    this.#results.clear();
   }
 
   #fits(bytes: number): boolean {
@@ -65,6 +70,17 @@ export class Exchanges {
     const bytes = earlier?.length === size ? earlier : randomBytes(size);
     if (this.#fits(bytes === earlier ? 0 : size)) this.#draws[this.#drawn++] = bytes;
     return bytes;
+  }
+
+  /** Returns an earlier run's result for this label, or else keeps `result` for the next run. */
+  keepRandom(label: string, result: string): string | undefined {
+    const results = this.#results.get(label) ?? { kept: [], used: 0 };
+    const earlier = results.kept[results.used++];
+    if (earlier === undefined && this.#fits(label.length + result.length)) {
+      results.kept.push(result);
+      this.#results.set(label, results);
+    }
+    return earlier;
   }
 
   /** Returns an earlier run's response to this request. Reading more of its body than that run did calls `cannot`. */

@@ -197,6 +197,10 @@ export class LiveEffects implements Effects, LiveRun {
     return this.#exchanges.random(count);
   }
 
+  keepRandom(label: string, result: string): string | undefined {
+    return this.#exchanges.keepRandom(label, result);
+  }
+
   /** Runs a program or a tool, after flushing this run's writes so that it sees them. */
   #withHelper<T>(isRepeatable: boolean, waiting: WaitOptions, work: () => Promise<T>): Promise<T> {
     const { transaction } = this;

@@ -38,6 +38,8 @@ export interface LiveRun<Granted = unknown> {
   sendOnce(request: HttpRequest, context: EffectContext, send: () => Promise<HttpResponse>): Promise<HttpResponse>;
   /** Returns random bytes. If the call restarts it gets the same ones, so that it repeats the same requests. */
   randomBytes(count: number): Uint8Array;
+  /** Keeps a random result, such as a signature. If an earlier run of this call had one for `label`, returns that. */
+  keepRandom(label: string, result: string): string | undefined;
   /** Call this before a read. If a calling plugin could write the file, this counts the read as that caller's too. */
   beforeRead(path: string, context: EffectContext): Promise<void>;
   /** `performFile` and `performStorage` keep their changes in memory until the run commits. */
