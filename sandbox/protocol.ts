@@ -120,6 +120,8 @@ export interface End {
   message?: string;
   stack?: string;
   clock?: ClockReading[];
+  /** When a timer that the job left unfired would be due. From then on, the isolate's state is not what Node's would be. */
+  staleInMs?: number;
 }
 
 /** The name under which a bundle appears in stack traces. */

@@ -171,7 +171,7 @@ export class Sandbox implements AsyncDisposable {
       const retrace: JobOptions["retrace"] = (copy, stop) =>
         this.#retrace(request, plugin, [loadFrame, runFrame], copy, stop);
       const result = await new Supervisor(worker, { plugin, effects, timeoutMs, signal, retrace }).run(runFrame(key));
-      worker.afterJob(key, result.isolateKept === true && warm && result.status !== "crash");
+      worker.afterJob(key, result.isolateKept === true && warm && result.status !== "crash", result.staleInMs);
       return checkScreenOutput(toOutcome(result, build, false), build, job);
     } finally {
       this.#pool.release(request, worker);

@@ -3,7 +3,7 @@ import { runInNewContext } from "node:vm";
 import { type Node, type SourceFile, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { builtFile } from "../../base/installation.ts";
-import { GLOBALS, MODULES, REMOVED_GLOBALS } from "../guest/manifest.ts";
+import { GLOBALS, MODULES } from "../guest/manifest.ts";
 import { pluginModule } from "../guest/plugin.ts";
 import { CORE_GLOBALS } from "../guest/realm.ts";
 import { isEmpty, PERMISSION_KEYS, PERMISSIONS, type Permissions } from "../permissions.ts";
@@ -25,14 +25,12 @@ export interface Findings {
   uses: Use[];
 }
 
-const guestGlobals = new Set(
-  [
-    ...(runInNewContext("Object.getOwnPropertyNames(globalThis)") as string[]),
-    ...Object.values(GLOBALS).flat(),
-    ...Object.keys(CORE_GLOBALS),
-    "arguments",
-  ].filter((name) => !REMOVED_GLOBALS.includes(name)),
-);
+const guestGlobals = new Set([
+  ...(runInNewContext("Object.getOwnPropertyNames(globalThis)") as string[]),
+  ...Object.values(GLOBALS).flat(),
+  ...Object.keys(CORE_GLOBALS),
+  "arguments",
+]);
 const moduleExports: Record<string, string[]> = JSON.parse(readFileSync(builtFile("guest/exports.json"), "utf8"));
 
 const CONTRACT = "rho:plugin";

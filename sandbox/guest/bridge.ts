@@ -1,4 +1,4 @@
-import { formatBytes } from "../../base/bytes.ts";
+import { formatBytes, MB } from "../../base/bytes.ts";
 import type { Json } from "../../base/json.ts";
 import type { Effect } from "../effects/kinds.ts";
 import { MAX } from "../limits.ts";
@@ -25,12 +25,16 @@ export const flushes: Set<() => Promise<void>> = new Set();
  * ticks and promises that it starts still run, but its timers and effects never finish.
  */
 export const cleanups: Set<() => void> = new Set();
+/** Each function runs whenever a call has succeeded, and may throw to fail it after all. */
+export const callChecks: Set<() => void> = new Set();
 let send: Send;
+let limitBytes = 0;
 let root = "/";
 let lastId = 0;
 
-export function connect(toWorker: Send, cwd: string): void {
+export function connect(toWorker: Send, cwd: string, memoryMb: number): void {
   send = toWorker;
+  limitBytes = memoryMb * MB;
   root = cwd;
 }
 
@@ -52,6 +56,8 @@ export function runPostponed(): void {
   postponed = undefined;
   for (const work of works) work();
 }
+
+export const memoryLimitBytes = (): number => limitBytes;
 
 /** The project's root. */
 export const cwd = (): string => root;

@@ -2,7 +2,7 @@ import type { Json } from "../../base/json.ts";
 import { describeJsonLoss } from "../../base/json-loss.ts";
 import { MAX } from "../limits.ts";
 import { type End, type Job, Kind, type Load, type Payload, type Run } from "../protocol.ts";
-import { cleanups, connect, deliver, flushes, retireIsolate, runPostponed, type Send } from "./bridge.ts";
+import { callChecks, cleanups, connect, deliver, flushes, retireIsolate, runPostponed, type Send } from "./bridge.ts";
 import { createCall } from "./call.ts";
 import { clockReadings, enterEnvironment } from "./environment.ts";
 import { describeThrown } from "./failure.ts";
@@ -11,7 +11,7 @@ import { pluginModule } from "./plugin.ts";
 import { prepareRealm } from "./realm.ts";
 import { declare, type Handler, invalidPlugin, type Registrations, register } from "./registrations.ts";
 import { loop, runCallback, stopTurning } from "./ticks.ts";
-import { dropTimers, stepLoop } from "./timers.ts";
+import { dropTimers, postponeTimers, stepLoop } from "./timers.ts";
 
 // The guest's core: the first code in every isolate. The worker passes each frame from the host to `handleFrame`.
 
@@ -36,7 +36,9 @@ function end(outcome: End, output?: string): void {
   current = undefined;
   stopTurning();
   if (cleanups.size > 0) runCleanups();
-  dropTimers();
+  const staleInMs = dropTimers();
+  if (staleInMs === 0) retireIsolate();
+  else if (staleInMs < Infinity) outcome.staleInMs = staleInMs;
   if (flushes.size > 0) flushes.clear();
   const clock = clockReadings();
   if (clock.length > 0) outcome.clock = clock;
@@ -78,6 +80,7 @@ async function load(): Promise<void> {
     },
   });
   registrations = await register(exported);
+  postponeTimers();
 }
 
 function findHandler(job: Job): Handler | undefined {
@@ -109,6 +112,7 @@ async function run(job: Job, inputJson: string, state: JobState): Promise<unknow
   runPostponed();
   const output = await handler(input, call);
   for (const flush of flushes) await flush();
+  if (callChecks.size > 0) for (const check of callChecks) check();
   if (job.type !== "tool") return null;
   const loss = describeJsonLoss(output, "result");
   return loss && current === state ? end({ status: "crash", message: loss }) : output;
@@ -120,8 +124,8 @@ function handleFrame(kind: number, id: number, json: string, payload?: Payload):
     if (kind === Kind.reply) deliver(id, json, payload);
     else if (kind === Kind.abort) current?.abort?.();
     else if (kind === Kind.load) {
-      const { cwd, environment }: Load = parse(json);
-      connect(send, cwd);
+      const { cwd, memoryMb, environment }: Load = parse(json);
+      connect(send, cwd, memoryMb);
       enterEnvironment(environment);
       void start(load);
     } else if (kind === Kind.run) {

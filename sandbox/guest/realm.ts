@@ -1,18 +1,40 @@
 import { installEnvironment } from "./environment.ts";
 import { defineGlobal, loadLibrary } from "./libraries.ts";
-import { REMOVED_GLOBALS } from "./manifest.ts";
 import { clearImmediate, clearTimeout, queueMicrotask, setImmediate, setInterval, setTimeout } from "./timers.ts";
 
-/** Forbids resizable ArrayBuffers, because their memory isn't counted against the isolate's limit. */
-function removeResizableBuffers(): void {
-  const Real = ArrayBuffer;
-  function FixedArrayBuffer(length?: number, options?: { maxByteLength?: number }): ArrayBuffer {
-    if (options?.maxByteLength !== undefined) throw new TypeError("Plugins can't make a resizable ArrayBuffer.");
-    return Reflect.construct(Real, [length], new.target);
+/** It never calls back, which the language allows. V8's would run a plugin's code after its call has ended. */
+class SilentRegistry {
+  constructor(callback: unknown) {
+    if (typeof callback !== "function") throw new TypeError("FinalizationRegistry: cleanup must be callable");
   }
-  Object.defineProperties(FixedArrayBuffer, Object.getOwnPropertyDescriptors(Real));
-  Real.prototype.constructor = FixedArrayBuffer;
-  defineGlobal("ArrayBuffer", FixedArrayBuffer);
+
+  register(): void {}
+
+  unregister(): boolean {
+    return false;
+  }
+
+  get [Symbol.toStringTag](): string {
+    return "FinalizationRegistry";
+  }
+}
+
+/**
+ * Removes those members of one of V8's namespaces that work outside a call, before any plugin code can reach them.
+ * `library` supplies replacements when the namespace is first used.
+ */
+function replaceMembers(name: string, members: string[], library: string): void {
+  const namespace = Reflect.get(globalThis, name);
+  for (const member of members) delete namespace[member];
+  Object.defineProperty(globalThis, name, {
+    configurable: true,
+    set: (value) => defineGlobal(name, value),
+    get() {
+      (loadLibrary(library).complete as (namespace: object) => void)(namespace);
+      defineGlobal(name, namespace);
+      return namespace;
+    },
+  });
 }
 
 /** The globals that aren't loaded from lib/. */
@@ -26,6 +48,7 @@ export const CORE_GLOBALS: object = {
   clearInterval: clearTimeout,
   clearImmediate,
   queueMicrotask,
+  FinalizationRegistry: SilentRegistry,
 };
 
 /** Lets `util.promisify` find the timers' promise forms. */
@@ -37,8 +60,8 @@ function linkTimersToPromises(): void {
 }
 
 export function prepareRealm(): void {
-  for (const name of REMOVED_GLOBALS) Reflect.deleteProperty(globalThis, name);
-  removeResizableBuffers();
+  replaceMembers("WebAssembly", ["compile", "instantiate", "compileStreaming", "instantiateStreaming"], "webassembly");
+  replaceMembers("Atomics", ["waitAsync"], "atomics");
   installEnvironment();
   linkTimersToPromises();
   Error.stackTraceLimit = 30;

@@ -1,4 +1,5 @@
 import { RAN_CALLBACK } from "../protocol.ts";
+import { whenCalled } from "./bridge.ts";
 import { realNow } from "./environment.ts";
 import { type Callback, loop, requireCallback, runCallback, runTicks } from "./ticks.ts";
 
@@ -13,6 +14,9 @@ const queues = new Map<number, Set<Timeout>>();
 let immediates: Immediate[] = [];
 /** Counts each time that a timer is started, to order those that are due in the same millisecond. */
 let lastSequence = 0;
+
+/** A shorter timer is usually a step of some work, such as a debounce. A longer one is usually a deadline. */
+const SHORT_DELAY_MS = 1000;
 
 abstract class Scheduled {
   _destroyed = false;
@@ -53,6 +57,7 @@ class Timeout extends Scheduled {
   readonly #delayMs: number;
   #dueAt = 0;
   #sequence = 0;
+  #isFromLoading = false;
 
   constructor(callback: Callback, delay: unknown, args: unknown[], repeats: boolean) {
     super();
@@ -124,9 +129,24 @@ class Timeout extends Scheduled {
     return true;
   }
 
-  /** Unlike a timer that was cleared, one that was dropped can be refreshed by a later call. */
-  static dropAll(): void {
-    for (const timer of waiting.values()) timer.#stop();
+  /** Unlike a timer that was cleared, one that was dropped can be refreshed by a later call. See `dropTimers`. */
+  static dropAll(): number {
+    let staleAt = Infinity;
+    for (const timer of waiting.values()) {
+      timer.#stop();
+      if (timer.#isFromLoading) continue;
+      if (timer.#delayMs < SHORT_DELAY_MS) staleAt = 0;
+      else if (timer.hasRef()) staleAt = Math.min(staleAt, timer.#dueAt);
+    }
+    return Math.max(0, staleAt - realNow());
+  }
+
+  static postponeAll(): void {
+    for (const timer of waiting.values()) {
+      timer.#stop();
+      timer.#isFromLoading = true;
+      if (!timer._repeat) whenCalled(() => timer.refresh());
+    }
   }
 }
 
@@ -223,8 +243,25 @@ export function stepLoop(mayFire: boolean): number {
   return waiting.size === 0 ? -1 : Math.max(0, Timeout.nextDueAt() - realNow());
 }
 
-export function dropTimers(): void {
+function takeImmediates(): Immediate[] {
+  const taken = [...turnImmediates.reverse(), ...immediates].filter(({ _destroyed }) => !_destroyed);
+  [immediates, turnImmediates] = [[], []];
+  return taken;
+}
+
+/**
+ * Drops what a call left unfired, and returns for how many ms the isolate is still fit for another. A module may think
+ * that its timer is still coming, and so hang the next call or never expire its cache. Long timers that are unref'd,
+ * such as AbortSignal.timeout's, are taken to be harmless.
+ */
+export function dropTimers(): number {
   isMidTurn = false;
-  if (hasImmediates()) [immediates, turnImmediates] = [[], []];
-  if (waiting.size > 0) Timeout.dropAll();
+  const staleInMs = waiting.size > 0 ? Timeout.dropAll() : Infinity;
+  return hasImmediates() && takeImmediates().length > 0 ? 0 : staleInMs;
+}
+
+/** A package may finish its start-up in an immediate or a timeout, so those left by loading start with the first call. */
+export function postponeTimers(): void {
+  Timeout.postponeAll();
+  for (const immediate of takeImmediates()) whenCalled(() => immediates.push(immediate));
 }

@@ -16,7 +16,7 @@ const GAP_MS = 50;
 const EFFECT_MS = 300;
 /** The cost of one round trip to a worker, on top of the worker's processor time. */
 const ROUND_TRIP_MS = 0.2;
-/** A "computing" worker that uses no processor for this long is stuck. It is then charged by real time, so it ends. */
+/** Once a "computing" worker has been asleep for this long in all, as in `Atomics.wait`, it is charged for its sleep. */
 const STUCK_MS = 500;
 /** The real time after which a job is abandoned: ten minutes, plus its limit for every call that may share its core. */
 const maxRealMs = (limitMs: number): number => 600_000 + CALL_SLOTS.all * limitMs;
@@ -65,6 +65,7 @@ export class JobClock implements Disposable {
   #hostCpuMs: number | undefined;
   #cpuMs: number | undefined;
   #asleepMs = 0;
+  #wasBlocked = false;
   #usesHost = false;
   #realMs = 0;
   /** Computing is charged as the lesser of its real time and its processor time. */
@@ -104,6 +105,11 @@ export class JobClock implements Disposable {
     this.#tally();
     this.#phase = phase;
     if (phase === "computing") this.#passed.roundTrips++;
+  }
+
+  /** Notes that the worker is asleep though it isn't waiting for the host. Round trips would otherwise hide that. */
+  noteBlocked(): void {
+    this.#wasBlocked = true;
   }
 
   pausedFor<T>(wait: () => Promise<T>): Promise<T> {
@@ -147,9 +153,11 @@ export class JobClock implements Disposable {
 
     const usedMs = usage ? usage.cpuMs - (this.#cpuMs ?? usage.cpuMs) : 0;
     this.#cpuMs = usage?.cpuMs ?? this.#cpuMs;
-    this.#asleepMs =
-      usage?.isAsleep && usedMs === 0 && roundTrips === 0 ? this.#asleepMs + computing * polledFraction : 0;
-    const goesByRealTime = !usage || this.#asleepMs > STUCK_MS;
+    const wasAsleep = this.#wasBlocked || (usage?.isAsleep && roundTrips === 0);
+    const isStuck = wasAsleep && usedMs === 0;
+    this.#wasBlocked = false;
+    if (isStuck) this.#asleepMs += computing * polledFraction;
+    const goesByRealTime = !usage || (isStuck && this.#asleepMs > STUCK_MS);
     this.#computing.realMs += computing;
     this.#computing.usedMs += goesByRealTime ? computing * polledFraction : usedMs + roundTrips * ROUND_TRIP_MS;
     this.#sleptMs += sleeping * polledFraction;

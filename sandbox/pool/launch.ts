@@ -15,6 +15,12 @@ const SYSTEM_PATHS = ["/usr", "/lib", "/lib64", "/nix/store", "/gnu/store", "/et
 /** In MB. isolated-vm's default is so small that code which allocates heavily runs a third slower than in Node. */
 const YOUNG_HEAP_FLAG = "--max-semi-space-size=2";
 
+/**
+ * V8 would optimize WebAssembly on other threads, which go on after the call and use time and memory during the next
+ * plugin's. Instead the call waits for it, and so it is done only for functions ten times as hot as V8's default.
+ */
+const WEBASSEMBLY_FLAGS = ["--wasm-sync-tier-up", "--wasm-tiering-budget=130000000"];
+
 export const unavailable = (problem: string): RhoError =>
   new RhoError("sandbox_unavailable", { problem, remedy: "`rho doctor` says how to fix it." });
 
@@ -38,7 +44,14 @@ export function launch(addon: string, bubblewrap: string | undefined, region?: R
   const [script, libraries] = [builtFile("worker.cjs"), builtFile("guest")];
   const files = [script, libraries, addon];
   const flags = ["--no-node-snapshot", "--no-warnings", "--permission", "--allow-addons", YOUNG_HEAP_FLAG];
-  const args = [...flags, ...files.map((file) => `--allow-fs-read=${file}`), script, addon, libraries];
+  const args = [
+    ...flags,
+    ...WEBASSEMBLY_FLAGS,
+    ...files.map((file) => `--allow-fs-read=${file}`),
+    script,
+    addon,
+    libraries,
+  ];
   // `detached` keeps Ctrl-C from reaching the worker. The host handles it, and it must not look like a crash.
   const options = { env: { TZ: region?.timeZone, LC_ALL: region?.locale }, cwd: "/", detached: true };
   if (!bubblewrap) {

@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { closeSync, openSync, readSync } from "node:fs";
 import { KB } from "../../base/bytes.ts";
 import { orUndefined } from "../../base/fallback.ts";
+import { tryReadText } from "../../base/files.ts";
 
 export interface Usage {
   /** The processor time that all the process's threads have used so far. */
@@ -14,11 +15,18 @@ export interface Usage {
 export interface Meter extends Disposable {
   residentMb(): number;
   usage(): Usage | undefined;
+  /** Whether the process has used up a large part of the memory mappings that the system allows it. */
+  isShortOfMappings(): boolean;
 }
 
 /** /proc counts processor time in hundredths of a second. */
 const TICK_MS = 10;
 const isAsleep = (state: string): boolean => !/^[RTt]/.test(state);
+
+/** Linux allows 65,530. Each WebAssembly memory and resizable buffer takes some, even if it uses no memory. */
+const MAX_MAPPINGS = 16_000;
+/** Counting mappings is slow. It takes longer than this, and more address space, to add enough of them to matter. */
+const RECOUNT_AFTER = { ms: 50, kb: 32 * KB };
 
 const status = Buffer.alloc(4 * KB);
 
@@ -30,8 +38,20 @@ function read(fd: number): string {
 function createProcMeter(pid: number): Meter {
   const statusFd = openSync(`/proc/${pid}/status`, "r");
   let statFd: number | undefined;
+  let lastStatus = read(statusFd);
+  const readKb = (field: RegExp): number => Number(field.exec(lastStatus)?.[1] ?? 0);
+  let counted = { at: performance.now(), kb: readKb(/VmSize:\s+(\d+)/) };
   return {
-    residentMb: () => Number(/VmRSS:\s+(\d+)/.exec(read(statusFd))?.[1] ?? 0) / KB,
+    residentMb() {
+      lastStatus = read(statusFd);
+      return readKb(/VmRSS:\s+(\d+)/) / KB;
+    },
+    isShortOfMappings() {
+      const now = { at: performance.now(), kb: readKb(/VmSize:\s+(\d+)/) };
+      if (now.at - counted.at < RECOUNT_AFTER.ms || Math.abs(now.kb - counted.kb) < RECOUNT_AFTER.kb) return false;
+      counted = now;
+      return (tryReadText(`/proc/${pid}/maps`) ?? "").split("\n", MAX_MAPPINGS).length === MAX_MAPPINGS;
+    },
     usage() {
       statFd ??= orUndefined(() => openSync(`/proc/${pid}/stat`, "r"));
       if (statFd === undefined) return undefined;
@@ -68,6 +88,7 @@ function createPsMeter(pid: number): Meter {
       return lastMb;
     },
     usage: () => lastUsage,
+    isShortOfMappings: () => false,
     [Symbol.dispose]: () => undefined,
   };
 }

@@ -26,12 +26,13 @@ const isReading = (value: unknown): value is ClockReading =>
   Array.isArray(value) && value.length === 2 && value.every(Number.isFinite);
 
 export function parseEnd(json: string): End {
-  const { status, code, message, stack, clock } = parseObject(json);
+  const { status, code, message, stack, clock, staleInMs } = parseObject(json);
   return {
     status: status === "ok" || status === "error" ? status : "crash",
     code: clipString(code, 64),
     message: clipString(message, MAX.errorChars),
     stack: clipString(stack, MAX.errorChars),
     clock: Array.isArray(clock) ? clock.slice(0, MAX_CLOCK_READINGS).filter(isReading) : [],
+    staleInMs: typeof staleInMs === "number" ? Math.min(staleInMs, MAX.timeoutMs) : undefined,
   };
 }

@@ -144,7 +144,11 @@ export class Supervisor implements WorkerListener {
     const clock = this.#clock;
     const { plugin, timeoutMs, retrace } = this.#options;
     const leadMs = Math.min(RETRACE_LEAD_MS, timeoutMs * 0.75);
-    clock.charge(this.#worker.usage());
+    const usage = this.#worker.usage();
+    clock.charge(usage);
+    if (usage?.isAsleep && clock.phase === "computing") {
+      void this.#worker.isSilent().then((isSilent) => isSilent && clock.noteBlocked());
+    }
     if (timeoutMs - clock.remainingMs > QUICK_JOB_MS) this.#worker.pauseWithHost();
     if (clock.remainingMs < 0) {
       // `setImmediate` lets pending frames be read first: a busy host may not have seen that the call ended in time.

@@ -2,6 +2,7 @@ import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
 import { json } from "node:stream/consumers";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { KB } from "../../base/bytes.ts";
 import { errorMessage } from "../../base/errors.ts";
 import { sendSignal } from "../../base/processes.ts";
@@ -39,6 +40,7 @@ export class Worker {
   alive = true;
   /** Resident memory when it was last idle. */
   idleMb = 0;
+  readonly #expiries = new Map<string, { at: number; timer: NodeJS.Timeout }>();
   readonly #child: ChildProcess;
   readonly #channel: Socket;
   #pid: number | undefined;
@@ -134,12 +136,22 @@ export class Worker {
     else flushed?.();
   }
 
-  /** Records that a job ran in the isolate `key`, which is then kept warm or disposed of. */
-  afterJob(key: string, keep: boolean): void {
+  /** Records that a job ran in the isolate `key`, which is then kept warm (for `staleInMs` at most) or disposed of. */
+  afterJob(key: string, keep: boolean, staleInMs?: number): void {
     this.warm.delete(key);
     if (keep) this.warm.add(key);
     else if (this.residentMb() - this.idleMb > DISCARD_MB) this.kill();
     else this.#evict(key);
+    if (keep && staleInMs !== undefined) this.#expire(key, staleInMs);
+  }
+
+  #expire(key: string, afterMs: number): void {
+    const at = performance.now() + afterMs;
+    const earlier = this.#expiries.get(key);
+    if (earlier && earlier.at <= at) return;
+    clearTimeout(earlier?.timer);
+    const expire = (): void => (this.listener ? void this.unwanted.add(key) : this.#evict(key));
+    this.#expiries.set(key, { at, timer: setTimeout(expire, afterMs).unref() });
   }
 
   /** Runs between calls. Disposes of unwanted and surplus isolates, schedules a spare, and measures memory. */
@@ -157,6 +169,7 @@ export class Worker {
     if (now - this.#meteredAt < METERED_EVERY_MS) return;
     this.#meteredAt = now;
     this.idleMb = this.residentMb();
+    if (this.#meter?.isShortOfMappings()) this.kill(); // Otherwise the next plugin would crash for lack of them.
   }
 
   #prepare(): void {
@@ -167,6 +180,8 @@ export class Worker {
   }
 
   #evict(key: string): void {
+    clearTimeout(this.#expiries.get(key)?.timer);
+    this.#expiries.delete(key);
     this.warm.delete(key);
     this.send({ kind: Kind.evict, id: 0, json: key });
   }
@@ -177,6 +192,14 @@ export class Worker {
 
   usage(): Usage | undefined {
     return this.#meter?.usage();
+  }
+
+  /** Whether nothing is on its way to or from the worker. If it is asleep, it is then not waiting for the host. */
+  async isSilent(): Promise<boolean> {
+    const channel = this.#channel;
+    const [wasFree, bytesRead] = [!channel.isPaused() && channel.writableLength === 0, channel.bytesRead];
+    await nextTurn();
+    return wasFree && channel.bytesRead === bytesRead;
   }
 
   kill(): void {

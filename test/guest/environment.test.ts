@@ -162,13 +162,6 @@ test("call.progress reports, and call.signal aborts what waits on it when the ca
   });
 });
 
-test("what can't be bounded stays out", async () => {
-  const { output } =
-    await run(`return [typeof SharedArrayBuffer, typeof Atomics, typeof FinalizationRegistry, typeof WebAssembly,
-    await Promise.try(() => new (Buffer.alloc(1).buffer.constructor)(1, { maxByteLength: 2 })).catch((error) => error.name)];`);
-  expect(output).toEqual([...Array(4).fill("undefined"), "TypeError"]);
-});
-
 test("process shows nothing of the host, and doesn't pass for Node", async () => {
   const { output } = await run(
     `return [process.env, process.argv, process.versions.node, process.release, String(process)];`,

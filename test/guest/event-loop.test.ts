@@ -1,3 +1,5 @@
+import { expect, test } from "vitest";
+import { callWith, sharedSandbox } from "../sandbox/support.ts";
 import { sameAsNode } from "./compare.ts";
 
 const LOG = "const seen = []; const log = (word) => () => seen.push(word);";
@@ -32,4 +34,40 @@ sameAsNode({
     const again = await new Promise((resolve) => setTimeout(function () { ++count < 3 ? this.refresh() : resolve(this); }));
     clearTimeout(again); again.refresh(); await timers.setTimeout(3);
     return [states, count, await failures([() => setTimeout("code"), () => setImmediate(), () => process.nextTick(1), () => queueMicrotask(), () => clearTimeout(Symbol())])];`,
+});
+
+const box = sharedSandbox();
+const COUNT = "return globalThis.calls = (globalThis.calls ?? 0) + 1;";
+
+test.for([
+  ["a deadline", "setTimeout(() => {}, 60_000);", 2],
+  ["a tick", "process.nextTick(() => {});", 2],
+  ["an immediate", "setImmediate(() => {});", 1],
+  ["a short timer, which a module may be counting on", "setTimeout(() => {}, 900).unref();", 1],
+  ["a tick that throws", "process.nextTick(() => { throw new Error('late'); });", 1],
+])("after a call that leaves %s, its isolate is kept only if that is safe", async ([, body, count]) => {
+  const build = await box.prepare(`${body} ${COUNT}`);
+  await box.call(build);
+  expect(await box.call(build)).toMatchObject({ output: count });
+});
+
+test("an isolate is replaced once a timer that it dropped would have fired", async () => {
+  const build = await box.prepare(`if (!globalThis.calls) setTimeout(() => {}, 1000); ${COUNT}`);
+  await box.call(build);
+  await expect.poll(async () => (await box.call(build)).output, { timeout: 20_000, interval: 200 }).toBe(1);
+});
+
+test("a start-up that ends in an immediate or a timeout is finished in the first call", async () => {
+  const imports = "const ready = Promise.all([new Promise(setImmediate), new Promise((done) => setTimeout(done, 5))]);";
+  expect(await box.run("return (await ready).length;", { imports })).toMatchObject({ output: 2 });
+});
+
+test("a chain of immediates hears that its call was cancelled", async () => {
+  const stop = new AbortController();
+  const build = await box.prepare(
+    "const { signal } = call; console.log('begun'); while (!signal.aborted) await new Promise(setImmediate); console.log('heard');",
+  );
+  const notes = [];
+  await callWith(box, build, { note: ({ text }) => notes.push(text) && stop.abort() }, { signal: stop.signal });
+  expect(notes).toEqual(["begun", "heard"]);
 });

@@ -1,3 +1,5 @@
+import { instantiating, WASM } from "../support/wasm.ts";
+
 /** Bodies of a tool's `run` that take all the time, memory or effects that they can. `fs` may read and write "a". */
 export const RUNAWAY = {
   loop: "for(;;);",
@@ -30,6 +32,22 @@ export const RUNAWAY = {
   "timer flood": "for(;;) setTimeout(()=>{},1e6);",
   "immediate chain": "await new Promise(()=>{const f=()=>setImmediate(f);f()});",
   "nexttick chain": "const f=()=>process.nextTick(f); f(); return 1;",
+  "wasm loop": `${instantiating(WASM.spin)}.run();`,
+  "wasm wait": `${instantiating(WASM.wait)}.run();`,
+  "wasm growth": `${instantiating(WASM.growAndFill)}.run();`,
+  "wasm memories": "const a=[]; for(;;) a.push(new Uint8Array(new WebAssembly.Memory({initial:100}).buffer).fill(1));",
+  "wasm empty memories": "const a=[]; for(;;) a.push(new WebAssembly.Memory({initial:1}));",
+  "wasm shared memory":
+    "const m=new WebAssembly.Memory({initial:0,maximum:65536,shared:true}); for(;;){const at=m.grow(100)*65536; new Uint8Array(m.buffer,at).fill(1);}",
+  "wasm tables": "const a=[]; for(;;) a.push(new WebAssembly.Table({initial:1e7,element:'anyfunc'}));",
+  "wasm huge modules":
+    "const b=new Uint8Array(5e7+13); b.set([0,97,115,109,1,0,0,0,0,128,225,235,23]); const a=[]; for(let i=0;;i++){b[99]=i; a.push(await WebAssembly.compile(b));}",
+  "resizable buffer": "const b=new ArrayBuffer(0,{maxByteLength:3e9}); b.resize(3e9); new Uint8Array(b).fill(1);",
+  "growable buffer": "const b=new SharedArrayBuffer(0,{maxByteLength:3e9}); b.grow(3e9); new Uint8Array(b).fill(1);",
+  "atomics wait": "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)),0,0);",
+  "atomics naps":
+    "const a=new Int32Array(new SharedArrayBuffer(4)); for(;;){Atomics.wait(a,0,0,8); await new Promise(setImmediate);}",
+  "atomics waitAsync": "await Atomics.waitAsync(new Int32Array(new SharedArrayBuffer(4)),0,0).value;",
   "thenable chain": "const t={then(r){r({...t})}}; return t;",
   "proxy keys": "return new Proxy({}, {ownKeys(){for(;;);}});",
   "prepare stack": "Error.prepareStackTrace=()=>{for(;;);}; throw new Error('x');",

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { cpuTicks, workersOf } from "../support/processes.ts";
+import { RUNAWAY } from "./runaway-bodies.ts";
 import { callWith, ending, FS, hasProc, PATIENT, sharedSandbox } from "./support.ts";
 
 const box = sharedSandbox({ "a.txt": "a" });
@@ -32,6 +33,9 @@ describe("code that never ends is stopped at its deadline", () => {
       "a result's toJSON": "return { toJSON() { while (true); } };",
       "a thrown error's getter": "throw Object.defineProperty(new Error(), 'message', { get() { while (true); } });",
       "a stray rejection's getter": "Promise.reject({ get message() { while (true); } });",
+      "immediates that never stop": RUNAWAY["immediate chain"],
+      "a loop in WebAssembly": RUNAWAY["wasm loop"],
+      "naps in Atomics.wait": RUNAWAY["atomics naps"],
       "a flood of logs": "while (true) console.log('line');",
     }),
   )("%s", async ([, body]) => {
@@ -46,6 +50,9 @@ describe("code that never stops allocating is stopped at its memory limit", () =
       "on the heap": "const all = []; while (true) all.push(new Array(1e4).fill(all));",
       "in a table, which aborts V8": "const seen = new Map(); for (let i = 0; ; i++) seen.set(i, i);",
       "in buffers": "const all = []; while (true) all.push(new Float64Array(1e5).fill(1));",
+      "in many WebAssembly memories": RUNAWAY["wasm memories"],
+      "in a shared memory": RUNAWAY["wasm shared memory"],
+      "in a resizable buffer": RUNAWAY["resizable buffer"],
       "in one string": "return 'ab'.repeat(2.5e8).includes('c');",
       "in Intl, which the isolate doesn't count":
         "const all = [], text = 'word '.repeat(4e5), by = new Intl.Segmenter(); while (true) all.push(by.segment(text));",
@@ -62,12 +69,15 @@ describe("code that never stops allocating is stopped at its memory limit", () =
   });
 });
 
-test("what allocates past the limit or runs outside a call is absent", async () => {
-  const { output } = await box.run(`
-    const resizable = (Buffer) => { try { return new Buffer(0, { maxByteLength: 8 }).resizable; } catch { return false; } };
-    return [typeof SharedArrayBuffer, typeof Atomics, typeof WebAssembly, typeof FinalizationRegistry,
-      resizable(ArrayBuffer), resizable(new Uint8Array().buffer.constructor)];`);
-  expect(output).toEqual(["undefined", "undefined", "undefined", "undefined", false, false]);
+test("nothing that V8 would finish after a call is within reach", async () => {
+  const build = await box.prepare(`
+    globalThis.registry ??= new FinalizationRegistry(() => { while (true); });
+    for (let i = 0; i < 30; i++) registry.register(Array(1e6).fill(0), i);
+    const { compile, instantiate, compileStreaming, instantiateStreaming } = WebAssembly;
+    return [compile, instantiate, compileStreaming, instantiateStreaming, Atomics.waitAsync, FinalizationRegistry]
+      .filter((it) => String(it).includes("[native code]")).length;`);
+  for (const _ of [1, 2]) expect(await box.call(build)).toMatchObject({ output: 0 });
+  await expectCalm();
 });
 
 test.for(

@@ -27,6 +27,8 @@ const checkTag =
 const never: Check = () => false;
 
 export const isArrayBuffer: Check = checkBrand(ArrayBuffer, "byteLength");
+export const isSharedArrayBuffer: Check = checkBrand(SharedArrayBuffer, "byteLength");
+export const isAnyArrayBuffer: Check = (value) => isArrayBuffer(value) || isSharedArrayBuffer(value);
 export const isDate: Check = checkBrand(Date, "getTime");
 export const isRegExp: Check = checkBrand(RegExp, "source");
 export const isMap: Check = checkBrand(Map, "has");
@@ -51,4 +53,4 @@ export const isGeneratorObject: Check = checkTag("Generator", "AsyncGenerator");
 export const isMapIterator: Check = checkTag("Map Iterator");
 export const isSetIterator: Check = checkTag("Set Iterator");
 export const isModuleNamespaceObject: Check = checkTag("Module");
-export { isArrayBuffer as isAnyArrayBuffer, never as isExternal, never as isProxy, never as isSharedArrayBuffer };
+export { never as isExternal, never as isProxy };
