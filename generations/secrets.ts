@@ -1,6 +1,7 @@
 // Sets, removes and lists the secrets that a person gives to a project's plugins with `rho secret`.
 import { KB } from "../base/bytes.ts";
 import { invalidInput, RhoError } from "../base/errors.ts";
+import type { Declaration } from "../sandbox/build.ts";
 import { SECRET_NAME } from "../sandbox/effects/secrets/secrets.ts";
 import type { ActiveGeneration } from "./active/active.ts";
 import type { Dependencies } from "./dependencies.ts";
@@ -57,14 +58,19 @@ export async function removeSecret({ store, events }: Dependencies<"store" | "ev
 
 export type SecretStatus = { name: string; set: boolean; usedBy: string[] };
 
+const listUsed = ({ permissions }: Declaration): string[] => [
+  ...Object.keys(permissions.secrets),
+  ...permissions.secretValues,
+];
+
 /** Lists the secrets that are set or that an active plugin needs, without their values. */
 export function listSecrets(active: ActiveGeneration): SecretStatus[] {
   const { secrets } = active.head;
   const plugins = [...active.allDeclarations().values()];
-  const names = new Set([...secrets.keys(), ...plugins.flatMap(({ permissions }) => Object.keys(permissions.secrets))]);
+  const names = new Set([...secrets.keys(), ...plugins.flatMap(listUsed)]);
   return [...names].sort().map((name) => ({
     name,
     set: secrets.has(name),
-    usedBy: plugins.filter(({ permissions }) => Object.hasOwn(permissions.secrets, name)).map((plugin) => plugin.name),
+    usedBy: plugins.filter((plugin) => listUsed(plugin).includes(name)).map((plugin) => plugin.name),
   }));
 }

@@ -34,10 +34,12 @@ declare module "rho:plugin" {
     read?: readonly string[];
     /** Globs under the project's root. `write` does not imply `read`. */
     write?: readonly string[];
-    /** Hosts that `fetch` may reach: "api.github.com", "*.example.com", "127.0.0.1:8080". */
+    /** Hosts that requests may reach: "api.github.com", "*.example.com". A HOST:PORT also allows sockets. */
     net?: readonly string[];
     /** Each secret's name, and the hosts that it may be sent to. */
     secrets?: Readonly<Record<string, readonly string[]>>;
+    /** Secrets whose value `call.secretValue` may read. */
+    secretValues?: readonly string[];
     /** Programs that `call.exec` may run. */
     exec?: readonly string[];
     /** Tools that `call.tool` may call. */
@@ -167,6 +169,8 @@ declare module "rho:plugin" {
     progress(text: string): void;
     /** A placeholder, which rho swaps for the secret in the headers and URL of requests to the secret's hosts. */
     secret(name: string): string;
+    /** The secret itself, for a database password or a signing key. An example gets a placeholder. */
+    secretValue(name: string): string;
     /** Runs a program, with no shell. Resolves whatever its exit code. */
     exec(
       program: string,

@@ -11,6 +11,7 @@ import { type Handler, type OffTheClock, type Plugin, toEffectError } from "./ha
 import type { AnyKind } from "./kind.ts";
 import { KINDS } from "./kinds.ts";
 import type { Operation } from "./schema.ts";
+import { LeakCheck } from "./secrets/leaks.ts";
 
 type Route = Operation & { kind: AnyKind };
 
@@ -64,13 +65,16 @@ export class Broker {
   readonly #ended = new AbortController();
   readonly #writes = new Set<Promise<void>>();
   readonly #temp = new TempFolder();
+  readonly #leaks: LeakCheck | undefined;
   #finishing = false;
   #sliceStartedAt = performance.now();
 
-  constructor(plugin: Plugin, effects: Effects, offTheClock: OffTheClock) {
+  constructor(plugin: Plugin<{ secretValues: string[] }>, effects: Effects, offTheClock: OffTheClock) {
     this.#plugin = plugin;
     this.#effects = effects;
     this.#offTheClock = offTheClock;
+    const { secretValues } = plugin.permissions;
+    this.#leaks = secretValues.length > 0 && effects.secrets ? new LeakCheck(secretValues, effects.secrets) : undefined;
     setMaxListeners(0, this.#ended.signal);
   }
 
@@ -95,6 +99,7 @@ export class Broker {
       const signal = canceller ? AbortSignal.any([canceller.signal, this.#ended.signal]) : this.#ended.signal;
       try {
         signal.throwIfAborted();
+        if (kind.performer === "program" || (isWrite && kind.performer === "host")) this.#leaks?.check(json, payload);
         const reply = await this.#getHandler(kind)(effect, {
           signal,
           offTheClock: this.#offTheClock,

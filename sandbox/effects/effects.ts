@@ -11,6 +11,8 @@ export interface Effects {
   handlerFor(kind: AnyKind): Handler<unknown, unknown>;
   note(note: Note): void;
   observer?: Observer;
+  /** The project's secrets, in the one mode in which a plugin can get their values. */
+  secrets?: ReadonlyMap<string, string>;
 }
 
 const refuse = (): never => {
@@ -23,4 +25,5 @@ export const NO_EFFECTS: Effects = { handlerFor: (kind) => kind.whileLoading ?? 
 export const withRecorder = (effects: Effects, recorder: Recorder): Effects => ({
   handlerFor: (kind) => kind.record(effects.handlerFor(kind), recorder),
   note: (note) => effects.note(note),
+  secrets: effects.secrets,
 });

@@ -5,12 +5,23 @@ import { programs } from "./programs/programs.ts";
 import { random } from "./random/random.ts";
 import type { EffectOf } from "./schema.ts";
 import { secrets } from "./secrets/secrets.ts";
+import { secretValues } from "./secrets/values.ts";
 import { sockets } from "./sockets/sockets.ts";
 import { storage } from "./storage/storage.ts";
 import { tools } from "./tools/tools.ts";
 
 /** Every kind of effect. Add a new one at the end: declarations and reviews list permissions in this order. */
-export const KINDS = [files, http, secrets, programs, tools, storage, random, sockets] as const satisfies AnyKind[];
+export const KINDS = [
+  files,
+  http,
+  secrets,
+  programs,
+  tools,
+  storage,
+  random,
+  sockets,
+  secretValues,
+] as const satisfies AnyKind[];
 
 /** Everything that a guest can ask of the broker. */
 export type Effect = EffectOf<(typeof KINDS)[number]["operations"]>;

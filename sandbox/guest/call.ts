@@ -50,6 +50,8 @@ async function tool(name: string, input: Json = {}): Promise<unknown> {
 }
 
 const secret = (name: string): unknown => performSync({ op: "secret", name: asString(name, "A secret's name") }).value;
+const secretValue = (name: string): unknown =>
+  performSync({ op: "secretValue", name: asString(name, "A secret's name") }).value;
 const progress = (message: unknown): void => note({ type: "progress", text: String(message) });
 
 /** Creates the `call` object that a tool, a gate or a subscriber receives, and a function that aborts its signal. */
@@ -61,6 +63,7 @@ export function createCall(isTool: boolean): { call: object; abort(): void } {
       storage,
       exec,
       secret,
+      secretValue,
       progress,
       tool: isTool ? tool : undefined,
       get signal(): AbortSignal {

@@ -4,6 +4,7 @@ import { followRedirects, Redirect } from "../../../base/redirects.ts";
 import { MAX } from "../../limits.ts";
 import { type EffectContext, type EffectReply, type Handler, SystemError, undeclared } from "../handler.ts";
 import type { BrokeredCall } from "../kind.ts";
+import { listReachable, type SocketPermissions } from "../sockets/permission.ts";
 import { allowsEndpoint, formatEndpoint, toEndpoint } from "./hosts.ts";
 import { type FetchHead, findHeader, type HttpRequest, type HttpResponse, type NetEffect } from "./requests.ts";
 
@@ -36,7 +37,7 @@ function createRedirectedRequest(request: HttpRequest, status: number, to: URL):
 
 /** Serves one call's `fetch`. It checks the host of every request and redirect, and limits the size of bodies. */
 export function createFetcher(
-  call: BrokeredCall<{ net: string[] }>,
+  call: BrokeredCall<SocketPermissions>,
   sendRequest: Handler<HttpRequest, HttpResponse>,
 ): Handler<NetEffect> {
   const bodies = new Map<number, Body>();
@@ -49,7 +50,7 @@ export function createFetcher(
     }
     const { name, permissions } = call.plugin;
     const endpoint = toEndpoint(url);
-    if (!allowsEndpoint(permissions.net, endpoint)) {
+    if (!allowsEndpoint(listReachable(permissions), endpoint)) {
       const entry = formatEndpoint(url.port ? endpoint : { host: endpoint.host });
       throw undeclared(name, `fetch from ${entry}`, `"${entry}"`, "net");
     }

@@ -50,6 +50,12 @@ const permission: Permission<Secrets, { value: string; host: string }> = {
   },
 };
 
+export const missingSecret = (name: string): RhoError =>
+  new RhoError("secret_missing", {
+    problem: `The secret ${name} is not set for this project.`,
+    remedy: `A person sets it with \`rho secret set ${name}\`.`,
+  });
+
 const placeholder: Handler<string, string> = async (name) => placeholderFor(name);
 
 export const secrets: EffectKind<typeof OPERATIONS, { secrets: Secrets }, object, string, string> = {
@@ -67,10 +73,7 @@ export const secrets: EffectKind<typeof OPERATIONS, { secrets: Secrets }, object
   },
   live: (run) => async (name) => {
     if (run.secrets.has(name)) return placeholderFor(name);
-    throw new RhoError("secret_missing", {
-      problem: `The secret ${name} is not set for this project.`,
-      remedy: `A person sets it with \`rho secret set ${name}\`.`,
-    });
+    throw missingSecret(name);
   },
   example: () => placeholder,
   trial: (_run, ifAllowed) => ifAllowed((name) => `use the secret ${name}`),
