@@ -44,23 +44,6 @@ const sharedModules = (guest) => ({
  * @type {[RegExp, string][]}
  */
 const PRELUDES = [
-  // This package implements the guest's codecs. It looks for native ones first, and would find itself.
-  [
-    /@exodus.bytes/,
-    "const globalThis = { escape, decodeURIComponent, get TransformStream() { return TransformStream; } };",
-  ],
-  // These packages read SharedArrayBuffer as they load, and a guest has none.
-  [
-    /whatwg-url|webidl-conversions/,
-    "const SharedArrayBuffer = class { get byteLength() { throw new TypeError(); } get growable() { throw new TypeError(); } };",
-  ],
-  // This package also reads missing globals, and would load the URL library just for an `instanceof` test.
-  [
-    /node-inspect-extracted/,
-    `const URL = class {};
-     const globalThis = Object.create(null, Object.getOwnPropertyDescriptors(self));
-     Object.assign(globalThis, { Atomics: {}, FinalizationRegistry: class {} });`,
-  ],
   // TypeBox would load the text codecs at once, for an encoder that it seldom uses.
   [
     /typebox.build.system.hashing/,
@@ -76,22 +59,6 @@ const PRELUDES = [
 const fittedPackages = (guest) => ({
   name: "fitted-packages",
   setup(bundler) {
-    const bytes = dirname(createRequire(join(guest, "main.ts")).resolve("@exodus/bytes"));
-    // The browser build of @exodus/bytes needs a native TextDecoder, so its "browser" replacements are bypassed.
-    bundler.onResolve({ filter: /^\./ }, ({ path, importer, resolveDir }) =>
-      importer.startsWith(bytes) ? { path: resolve(resolveDir, path) } : undefined,
-    );
-    bundler.onResolve({ filter: /^@exodus\/bytes\// }, ({ path, importer }) => {
-      // A URL is always UTF-8 here, so it needs no tables of other encodings.
-      const file = importer.includes("whatwg-url") ? path.replace("encoding.js", "encoding-lite.js") : path;
-      return { path: join(bytes, basename(file)) };
-    });
-    bundler.onResolve({ filter: /^tr46$/ }, () => ({ path: join(guest, "lib/url/domains.ts") }));
-    bundler.onResolve({ filter: /^abort-controller$/ }, () => ({ path: "dom", external: true }));
-    bundler.onResolve({ filter: /^(process|string_decoder)\/$/ }, ({ path }) => ({
-      path: `node:${path.slice(0, -1)}`,
-      external: true,
-    }));
     for (const [name, prelude] of PRELUDES) {
       bundler.onLoad({ filter: new RegExp(`node_modules.(${name.source}).*\\.m?js$`) }, ({ path }) => ({
         contents: `"use strict"; ${prelude}\n${readFileSync(path, "utf8")}`,
@@ -109,6 +76,7 @@ const fittedPackages = (guest) => ({
  * @returns {Record<string, string[]>}
  */
 function listMembers(outdir, loader, own) {
+  process.noDeprecation = true; // Loading "punycode" or "sys" would print a warning.
   const guest = createContext({ __rhoNative: {}, queueMicrotask });
   runInContext(`globalThis.self = globalThis; ${loader}`, guest);
   guest.loader.installLibraries((/** @type {string} */ name) =>

@@ -7,7 +7,7 @@ import zlib from "node:zlib";
 import { rewriteModule } from "./rewrite.js";
 
 /** Node's modules name these only on paths that a guest never takes. Following them would pull in most of Node. */
-const LEFT_OUT = /^internal\/(process|modules|source_map|deps|crypto|worker|repl|tty|perf|test_runner)\b/;
+const LEFT_OUT = /^internal\/(process|modules|source_map|deps|crypto|worker|tty|perf|test_runner)\b/;
 
 /** @type {Record<string, string>} */
 const SOURCES = Reflect.get(process, "binding")("natives");

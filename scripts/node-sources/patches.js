@@ -1,7 +1,11 @@
 // The few edits that Node's modules need in a guest. The build fails if one no longer matches.
 import { runInNewContext } from "node:vm";
+import { ENCODINGS } from "../../sandbox/guest/lib/shared/encodings.ts";
 
 const LANGUAGE_GLOBALS = JSON.stringify(runInNewContext("Object.getOwnPropertyNames(globalThis)"));
+
+/** @type {[RegExp, string]} URLPattern is a large library of its own. */
+const LAZY_URL_PATTERN = [/^ {2}URLPattern,$/m, "get URLPattern() { return globalThis.URLPattern; },"];
 
 /** @type {Record<string, [before: string | RegExp, after: string][]>} */
 export const PATCHES = {
@@ -21,12 +25,57 @@ export const PATCHES = {
     // An abort that a plugin doesn't catch fails its call, but is no crash.
     ["this.code = 'ABORT_ERR';", "$& __realm.markExpected(this);"],
   ],
-  // A guest has one realm.
-  "internal/util": [[/const \{ runInNewContext \} = require\('vm'\);\s+internalGlobal = .*/, "return globalThis;"]],
+  "internal/util": [
+    // A guest has one realm.
+    [/const \{ runInNewContext \} = require\('vm'\);\s+internalGlobal = .*/, "return globalThis;"],
+    // Nearly every module loads this one, which shouldn't load the codecs.
+    ["internalBinding('string_decoder')", JSON.stringify({ encodings: ENCODINGS })],
+  ],
+  "internal/buffer": [
+    [/obj\[untransferable_object_private_symbol\] = true;/, "__realm.untransferable.add(obj); return;"],
+    [/obj\[untransferable_object_private_symbol\] !== undefined/, "__realm.untransferable.has(obj)"],
+  ],
+  // TextDecoder shouldn't load Buffer.
+  "internal/encoding": [["const { FastBuffer } = require('internal/buffer');", "const FastBuffer = Uint8Array;"]],
+  url: [LAZY_URL_PATTERN],
+  "internal/url": [
+    LAZY_URL_PATTERN,
+    ["require('internal/process/per_thread')", "require('process')"],
+    // Node adds `createObjectURL` as it starts.
+    ["  const bindingBlob = internalBinding('blob');", ""],
+    [/bindingBlob\./g, "internalBinding('blob')."],
+    ["require('internal/crypto/random')", "globalThis.crypto"],
+    [/$/, "installObjectURLMethods();"],
+  ],
+  "internal/per_context/domexception": [
+    [/const \{\s+transfer_mode_private_symbol,\s+\} = privateSymbols;/, ""],
+    ["self[transfer_mode_private_symbol] = kCloneable;", ""],
+    [
+      /\{\s+messaging_clone_symbol,[^;]+;/,
+      "{ kClone: messaging_clone_symbol, kDeserialize: messaging_deserialize_symbol } = require('internal/worker/js_transferable');",
+    ],
+    ["internal/worker/clone_dom_exception", "internal/per_context/domexception"],
+    ["return self;", "__realm.labelStack(self); $&"],
+  ],
+  // The default reason of an abort or a timeout is no crash either.
+  "internal/abort_controller": [[/new DOMException\([^)]+\)/g, "__realm.markExpected($&)"]],
+  "internal/webstreams/writablestream": [
+    [/PromiseWithResolvers\(\)/g, "__realm.withTrackedResolvers()"],
+    [/isPromisePending\((writer\[kState\]\.\w+)\.promise\)/g, "$1.isPending"],
+  ],
+  "internal/util/comparisons": [
+    [
+      /kKeyObject = require\(.*\n.*/,
+      "kKeyObject = Symbol.for('rho.crypto'); [kExtractable, kAlgorithm, kKeyUsages] = ['extractable', 'algorithm', 'usages'];",
+    ],
+  ],
+  "internal/streams/end-of-stream": [["bindAsyncResource(callback, 'STREAM_END_OF_STREAM')", "callback"]],
   "internal/util/debuglog": [[/$/, "initializeDebugEnv();"]],
   "internal/util/inspect": [
     // Node lists the globals before it adds its own.
     ["ObjectGetOwnPropertyNames(globalThis)", LANGUAGE_GLOBALS],
+    // Takes Node's JavaScript for the width of text, in place of ICU.
+    ["internalBinding('config').hasIntl", "false"],
     // Printing an object shouldn't load URL.
     ["function isURL(value) {", "$& if (typeof value.href !== 'string') return false;"],
     // JavaScript can't see a promise's state.

@@ -49,6 +49,7 @@ function findMember(object, member, takesThis) {
  */
 export function expandPrimordial(name, inRealm) {
   if (inRealm.includes(name)) return `__realm.${name}`;
+  if (name.startsWith("globalThis.")) return name;
   if (/^Safe(Weak)?(Map|Set|Ref)$/.test(name)) return `globalThis.${name.slice("Safe".length)}`;
   for (const owner of OWNERS.filter((prefix) => name.startsWith(prefix))) {
     const object = HIDDEN_OWNERS[owner] ?? `globalThis.${owner}`;

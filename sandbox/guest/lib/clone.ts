@@ -1,8 +1,11 @@
+import { isUncloneable, kClone, kDeserialize } from "./node/internal/worker/js_transferable.ts";
+import { requireModule, untransferable } from "./node/realm.ts";
+import { codedError } from "./shared/errors.ts";
 import { getTag } from "./shared/tags.ts";
 
 const ERRORS = { Error, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError };
 const BOXED_TAGS = ["Boolean", "Number", "String", "BigInt"];
-const UNCLONEABLE = ["Promise", "WeakMap", "WeakSet", "WeakRef", "Symbol", "Generator", "URL", "URLSearchParams"];
+const UNCLONEABLE = ["Promise", "WeakMap", "WeakSet", "WeakRef", "Symbol", "Generator"];
 
 const cannotClone = (what: string): Error => new DOMException(`${what} could not be cloned.`, "DataCloneError");
 
@@ -12,12 +15,25 @@ function copyView(view: ArrayBufferView, buffer: ArrayBuffer): ArrayBufferView {
   return new Kind(buffer, view.byteOffset, (view as Uint8Array).length);
 }
 
+type Cloneable = { [kClone](): { data: unknown; deserializeInfo: string } };
+type Classes = Record<string, new () => { [kDeserialize](data: unknown): void }>;
+
+/** Copies a Blob, a File or a DOMException, which names the module and the class that rebuild it. */
+function copyNodeObject(value: Cloneable): object {
+  const { data, deserializeInfo } = value[kClone]();
+  const [module = "", name = ""] = deserializeInfo.split(":");
+  const result = new ((requireModule(module) as Classes)[name] as Classes[string])();
+  result[kDeserialize](data);
+  return result;
+}
+
 /** Copies an object that contains no other values, such as a Date. Returns `undefined` for a container. */
 function copyLeaf(value: object, copy: (inner: unknown) => unknown): object | undefined {
   const tag = getTag(value);
-  if (UNCLONEABLE.includes(tag)) throw cannotClone(`#<${tag}>`);
+  if (UNCLONEABLE.includes(tag) || isUncloneable(value)) throw cannotClone(`#<${tag}>`);
   if (BOXED_TAGS.includes(tag)) return Object(value.valueOf());
-  if (tag === "Blob" || tag === "File") return value; // These are immutable, so they need no copy.
+  if (kClone in value) return copyNodeObject(value as Cloneable);
+  if (Symbol.for("rho.crypto") in value) return value; // Keys and certificates are immutable, so they need no copy.
   if (value instanceof Date) return new Date(value.getTime());
   if (value instanceof RegExp) return new RegExp(value.source, value.flags);
   if (value instanceof ArrayBuffer) return value.slice(0);
@@ -29,10 +45,7 @@ function createEmptyCopy(value: object): object {
   if (value instanceof Map) return new Map();
   if (value instanceof Set) return new Set();
   if (!(value instanceof Error)) return {};
-  const error =
-    getTag(value) === "DOMException"
-      ? new DOMException(value.message, value.name)
-      : new (Object.hasOwn(ERRORS, value.name) ? ERRORS[value.name as keyof typeof ERRORS] : Error)(value.message);
+  const error = new (Object.hasOwn(ERRORS, value.name) ? ERRORS[value.name as keyof typeof ERRORS] : Error)(value.message);
   return Object.assign(error, { stack: value.stack });
 }
 
@@ -40,7 +53,21 @@ function createEmptyCopy(value: object): object {
 const define = (target: object, key: string, value: unknown, enumerable: boolean): object =>
   Object.defineProperty(target, key, { value, enumerable, writable: true, configurable: true });
 
-export function structuredClone(root: unknown, options?: { transfer?: Iterable<unknown> }): unknown {
+function listTransfers(options: unknown): ArrayBuffer[] {
+  const { transfer = [] } = Object(options);
+  if ((options != null && Object(options) !== options) || Object(transfer) !== transfer || !transfer[Symbol.iterator]) {
+    throw codedError(TypeError, "ERR_INVALID_ARG_TYPE", "The options of structuredClone must be { transfer: [...] }.");
+  }
+  return Array.from(transfer, (item) => {
+    if (item instanceof ArrayBuffer && !item.detached && !untransferable.has(item)) return item;
+    throw new DOMException("Cannot transfer object of unsupported type.", "DataCloneError");
+  });
+}
+
+export function structuredClone(...args: [value?: unknown, options?: unknown]): unknown {
+  if (args.length === 0) throw codedError(TypeError, "ERR_MISSING_ARGS", 'The "value" argument must be specified');
+  const [root, options] = args;
+  const transfers = listTransfers(options);
   const copies = new Map<object, object>();
   function copy(value: unknown): unknown {
     if (typeof value === "function" || typeof value === "symbol") throw cannotClone(String(value));
@@ -65,9 +92,6 @@ export function structuredClone(root: unknown, options?: { transfer?: Iterable<u
     return result;
   }
   const result = copy(root);
-  for (const item of options?.transfer ?? []) {
-    if (!(item instanceof ArrayBuffer)) throw cannotClone("An item in the transfer list");
-    item.transfer(0);
-  }
+  for (const buffer of transfers) buffer.transfer(0);
   return result;
 }

@@ -1,4 +1,3 @@
-import { Blob, File } from "./blob.ts";
 import { labelClass } from "./shared/inspectable.ts";
 import { Pairs } from "./shared/pairs.ts";
 

@@ -45,8 +45,8 @@ export class Content {
   }
 
   get used(): boolean {
-    // `_disturbed` is the polyfill's name for the standard's "disturbed" flag, which has no public accessor.
-    return this.#used || (this.#stream as { _disturbed?: boolean } | undefined)?._disturbed === true;
+    // The standard's "disturbed" flag has no accessor of its own. This is where `stream.isDisturbed` finds it.
+    return this.#used || Object(this.#stream)[Symbol.for("nodejs.stream.disturbed")] === true;
   }
 
   get unusable(): boolean {
@@ -132,7 +132,7 @@ export function extractContent(body: unknown): { content: Content; type?: string
   }
   if (tag === "FormData") return extractContent(loadFormData().toMultipart(body as import("../form-data.ts").FormData));
   if (tag === "Blob" || tag === "File") {
-    const blob = body as import("../blob.ts").Blob;
+    const blob = body as Blob;
     return { content: new Content(loadBlob().getBlobBytes(blob)), type: blob.type };
   }
   if (tag === "ReadableStream") {

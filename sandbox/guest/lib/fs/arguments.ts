@@ -22,7 +22,7 @@ export function toPath(path: unknown, name = "path"): string {
   if (typeof path === "string") text = path;
   else if (path instanceof Uint8Array) text = toBuffer(path).toString();
   else if (typeof path === "object" && path !== null && "href" in path) {
-    text = (require("../node-url.ts") as typeof import("../node-url.ts")).fileURLToPath(String(path.href));
+    text = (require("node:url") as typeof import("node:url")).fileURLToPath(String(path.href));
   } else throw invalidType(name, "of type string or an instance of Buffer or URL", path);
   if (text.includes("\0")) throw invalidValue(name, text, "must be a string, Uint8Array, or URL without null bytes");
   return text;

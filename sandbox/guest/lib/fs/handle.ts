@@ -61,12 +61,12 @@ export class FileHandle {
   }
 
   readableWebStream(): ReadableStream {
-    const { toWeb } = (require("../stream.ts") as typeof import("../stream.ts")).Readable;
+    const { toWeb } = (require("node:stream") as typeof import("node:stream")).Readable;
     return toWeb(this.createReadStream({ autoClose: false })) as ReadableStream;
   }
 
   readLines(options?: object): AsyncIterable<string> {
-    const { createInterface } = require("../readline.ts") as typeof import("../readline.ts");
+    const { createInterface } = require("node:readline") as typeof import("node:readline");
     return createInterface({ input: this.createReadStream(options) });
   }
 

@@ -81,6 +81,25 @@ export const TypedArray: object = getPrototypeOf(Uint8Array);
 export const IteratorPrototype: object = getPrototypeOf(getPrototypeOf([].values()));
 export const AsyncIteratorPrototype: object = getPrototypeOf(getPrototypeOf(async function* () {}).prototype);
 
+/** The memory that small Buffers share. Detaching it would empty all of them. */
+export const untransferable: WeakSet<object> = new WeakSet();
+
+export function ArrayBufferPrototypeTransfer(buffer: ArrayBuffer): ArrayBuffer {
+  if (untransferable.has(buffer)) throw new TypeError("Provided key doesn't match [[ArrayBufferDetachKey]]: undefined");
+  return buffer.transfer();
+}
+
+/** `Promise.withResolvers`, with a flag in place of V8's view of the promise's state. */
+export function withTrackedResolvers(): PromiseWithResolvers<unknown> & { isPending: boolean } {
+  const { promise, resolve, reject } = Promise.withResolvers();
+  const track = (settle: (value: unknown) => void) => (value: unknown) => {
+    tracked.isPending = false;
+    settle(value);
+  };
+  const tracked = { promise, resolve: track(resolve), reject: track(reject), isPending: true };
+  return tracked;
+}
+
 export function SafeArrayIterator(list: unknown[]): Iterator<unknown> {
   return Array.prototype.values.call(list);
 }

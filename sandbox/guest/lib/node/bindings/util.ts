@@ -7,7 +7,6 @@ export const constants = { ALL_PROPERTIES: 0, ONLY_ENUMERABLE: 2, SKIP_SYMBOLS: 
 export const privateSymbols: Record<string, symbol> = {
   arrow_message_private_symbol: Symbol("arrowMessage"),
   decorated_private_symbol: Symbol("decorated"),
-  untransferable_object_private_symbol: Symbol("untransferable"),
 };
 
 export function defineLazyProperties(target: object, id: string, keys: string[], enumerable = true): void {

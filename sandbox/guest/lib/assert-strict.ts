@@ -1,1 +1,0 @@
-export { strict as default } from "./assert.ts";
