@@ -1,4 +1,5 @@
 import type { Json } from "../base/json.ts";
+import type { FileIndex } from "./modules/stored-files.ts";
 
 /** The kinds of frame that the host process, a worker and a guest exchange. Frames hold only JSON text and bytes. */
 export const Kind = {
@@ -31,6 +32,8 @@ export const Kind = {
   idle: 15,
   /** json: End. payload: the output, as JSON text. id: 1 if the isolate was kept. */
   end: 16,
+  /** json: the hash of a chunk of the build's files. The host answers with this kind, and the chunk as its payload. */
+  chunk: 17,
 
   // Between a worker and its guest.
   /** Turns the guest's event loop by one step. id: 1 if a timer or an immediate may run, and not only ticks. */
@@ -57,6 +60,7 @@ export interface Load {
   key: string;
   memoryMb: number;
   cwd: string;
+  files?: FileIndex;
   environment: Environment;
 }
 
@@ -123,6 +127,9 @@ export interface End {
   /** When a timer that the job left unfired would be due. From then on, the isolate's state is not what Node's would be. */
   staleInMs?: number;
 }
+
+/** The read-only folder in which a plugin sees the files of its build. It exists only inside a guest. */
+export const BUILD_ROOT = "/rho-build";
 
 /** The name under which a bundle appears in stack traces. */
 export const BUNDLE_FILE = "rho-plugin.js";

@@ -3,7 +3,7 @@ import { errorMessage, RhoError, toFailure } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import { findProgram } from "../base/paths.ts";
 import { validate } from "../base/validate.ts";
-import type { Runnable } from "./build.ts";
+import { type Runnable, toScript } from "./build.ts";
 import { type Effects, NO_EFFECTS } from "./effects/effects.ts";
 import type { Bounds } from "./effects/files/rules.ts";
 import { serializeInput } from "./json.ts";
@@ -143,13 +143,20 @@ export class Sandbox implements AsyncDisposable {
     options: RunOptions,
   ): Promise<Outcome> {
     const { approved, warm = approved, signal, environment = { seed: newSeed() } } = options;
-    const { id: key, declaration: plugin } = build;
+    const { id: key, declaration: plugin, readChunk } = build;
     const region = environment.region ?? this.region;
     const client = `${plugin.name} ${job.type === "tool" ? job.name : ""}`;
     const request = { lane: chooseLane(build, approved, region), region, key, client };
     const loadFrame = (isolate: string): Frame => {
-      const load: Load = { key: isolate, memoryMb: plugin.limits.memoryMb, cwd: this.bounds.root, environment };
-      return { kind: Kind.load, id: 0, json: JSON.stringify(load), payload: build.bundle().code };
+      const bundle = build.bundle();
+      const load: Load = {
+        files: bundle.files,
+        key: isolate,
+        memoryMb: plugin.limits.memoryMb,
+        cwd: this.bounds.root,
+        environment,
+      };
+      return { kind: Kind.load, id: 0, json: JSON.stringify(load), payload: toScript(bundle, plugin) };
     };
     const runFrame = (isolate: string): Frame => {
       const run: Run = { key: isolate, job, environment };
@@ -159,8 +166,8 @@ export class Sandbox implements AsyncDisposable {
     try {
       if (!warm || !worker.warm.has(key)) {
         const logsOnly = { ...NO_EFFECTS, note: effects.note.bind(effects) };
-        const retrace: JobOptions["retrace"] = (copy, stop) => this.#retrace(request, plugin, [loadFrame], copy, stop);
-        const jobOptions = { plugin, effects: logsOnly, timeoutMs: MAX.loadMs, signal, retrace };
+        const retrace: JobOptions["retrace"] = (copy, stop) => this.#retrace(request, build, [loadFrame], copy, stop);
+        const jobOptions = { plugin, readChunk, effects: logsOnly, timeoutMs: MAX.loadMs, signal, retrace };
         const result = await new Supervisor(worker, jobOptions).run(loadFrame(key));
         worker.afterJob(key, result.isolateKept === true && result.status === "ok");
         if (result.status !== "ok") return toOutcome(result, build, true);
@@ -169,8 +176,10 @@ export class Sandbox implements AsyncDisposable {
       if (signal?.aborted) throw cancelled();
       const { timeoutMs } = plugin.limits;
       const retrace: JobOptions["retrace"] = (copy, stop) =>
-        this.#retrace(request, plugin, [loadFrame, runFrame], copy, stop);
-      const result = await new Supervisor(worker, { plugin, effects, timeoutMs, signal, retrace }).run(runFrame(key));
+        this.#retrace(request, build, [loadFrame, runFrame], copy, stop);
+      const result = await new Supervisor(worker, { plugin, readChunk, effects, timeoutMs, signal, retrace }).run(
+        runFrame(key),
+      );
       worker.afterJob(key, result.isolateKept === true && warm && result.status !== "crash", result.staleInMs);
       return checkScreenOutput(toOutcome(result, build, false), build, job);
     } finally {
@@ -181,7 +190,7 @@ export class Sandbox implements AsyncDisposable {
   /** Finds where a job is stuck: runs `steps` in a new isolate, and interrupts the last for a stack. See `Retrace`. */
   async #retrace(
     original: WorkerRequest,
-    plugin: Runnable["declaration"],
+    { declaration: plugin, readChunk }: Runnable,
     steps: ((isolate: string) => Frame)[],
     copy: Retrace,
     signal: AbortSignal,
@@ -192,7 +201,7 @@ export class Sandbox implements AsyncDisposable {
     let worker: Worker | undefined;
     try {
       worker = this.#pool.takeIdle(request) ?? (await this.#pool.waitForWorker(request, signal));
-      const jobOptions = { plugin, effects: NO_EFFECTS, timeoutMs: MAX.loadMs, signal };
+      const jobOptions = { plugin, readChunk, effects: NO_EFFECTS, timeoutMs: MAX.loadMs, signal };
       for (const step of steps) {
         const isLast = step === steps.at(-1);
         const supervisor = new Supervisor(worker, { ...jobOptions, copy: isLast ? copy : { ...copy, interruptMs: 0 } });

@@ -32,7 +32,8 @@ const sharedModules = (guest) => ({
       if (!path.startsWith(".") || !file.endsWith(".ts")) return undefined;
       const inLib = relative(join(guest, "lib"), file);
       if (isLibrary(inLib)) return { path: inLib.slice(0, -".ts".length), external: true };
-      if (dirname(file) !== guest) return undefined;
+      // The manifest holds only constants, so a library may have its own copy.
+      if (dirname(file) !== guest || basename(file) === "manifest.ts") return undefined;
       const name = CORE_MODULES[/** @type {keyof typeof CORE_MODULES} */ (basename(file))];
       return name ? { path: name, external: true } : { errors: [{ text: `A library can't import ${path}.` }] };
     });

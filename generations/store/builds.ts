@@ -1,5 +1,5 @@
 import { RhoError } from "../../base/errors.ts";
-import { orUndefined } from "../../base/fallback.ts";
+import { orUndefined, tryParseJson } from "../../base/fallback.ts";
 import { rhoBuildId } from "../../base/installation.ts";
 import type { Database } from "../../base/sqlite/database.ts";
 import {
@@ -8,6 +8,7 @@ import {
   buildId,
   type Declaration,
   hashBundle,
+  hashChunk,
   hashSources,
   type Runnable,
   type Sources,
@@ -20,6 +21,7 @@ export interface StoredBuild extends Runnable {
   sourceHash: string;
   declaration: Declaration;
   sources(): Sources;
+  readChunk(hash: string): Uint8Array | undefined;
 }
 
 interface Row {
@@ -44,10 +46,22 @@ export class Builds {
   }
 
   /** Call this inside a transaction. Storing a build again repairs a damaged copy. */
-  put({ id, sourceHash, sources, bundle, declaration }: Build): void {
+  put({ id, sourceHash, sources, bundle, chunks = new Map(), declaration }: Build): void {
     const row = [id, declaration.name, Date.now(), rhoBuildId(), sourceHash, hashBundle(bundle)];
     this.#db.run("REPLACE INTO builds VALUES (?, ?, ?, ?, ?, ?, ?)", ...row, JSON.stringify(declaration));
-    this.#db.run("REPLACE INTO build_files VALUES (?, ?, ?, ?)", id, JSON.stringify(sources), bundle.code, bundle.map);
+    const parts = [
+      JSON.stringify(sources),
+      bundle.code,
+      bundle.map,
+      bundle.files ? JSON.stringify(bundle.files) : null,
+    ];
+    this.#db.run("REPLACE INTO build_files VALUES (?, ?, ?, ?, ?)", id, ...parts);
+    for (const [hash, bytes] of chunks) {
+      const sql =
+        "INSERT INTO chunks VALUES (?, ?) ON CONFLICT DO UPDATE SET bytes = excluded.bytes WHERE bytes != excluded.bytes";
+      this.#db.run(sql, hash, bytes);
+      this.#db.run("REPLACE INTO build_chunks VALUES (?, ?)", id, hash);
+    }
   }
 
   /** Records that this version of rho has tested the build. Call this inside a transaction. */
@@ -121,23 +135,32 @@ export class Builds {
     };
     const bundle = (): Bundle => {
       sources(); // A build whose source can't be shown must not run.
-      const stored = this.#db.get<Bundle>("SELECT code, map FROM build_files WHERE id = ?", id);
-      if (!stored || hashBundle(stored) !== bundleHash) throw damaged(id);
+      const sql = "SELECT code, map, files FROM build_files WHERE id = ?";
+      const { code, map, files } = this.#db.get<Record<string, string | null>>(sql, id) ?? {};
+      const stored = (files ? { code, map, files: tryParseJson(files) } : { code, map }) as Bundle;
+      if (hashBundle(stored) !== bundleHash) throw damaged(id);
       return stored;
+    };
+    const readChunk = (hash: string): Uint8Array => {
+      const sql = "SELECT bytes FROM build_chunks JOIN chunks USING (hash) WHERE id = ? AND hash = ?";
+      const { bytes } = this.#db.get<{ bytes: Uint8Array }>(sql, id, hash) ?? {};
+      if (!bytes || hashChunk(bytes) !== hash) throw damaged(id);
+      return bytes;
     };
     const stored: Declaration = JSON.parse(declaration);
     // A build that was stored before rho gained some permission has no entry for it, so the defaults fill it in.
     const permissions = { ...NO_PERMISSIONS, ...stored.permissions };
-    return { id, sourceHash, declaration: { ...stored, permissions }, bundle, sources };
+    return { id, sourceHash, declaration: { ...stored, permissions }, bundle, readChunk, sources };
   }
 
   /** Reads a complete build, or returns `undefined` if any part of it is damaged. */
   whole(id: string): Build | undefined {
     return unlessCorrupt(() => {
-      const { sourceHash, declaration, sources, bundle } = this.get(id);
+      const { sourceHash, declaration, sources, bundle, readChunk } = this.get(id);
       const build = { sourceHash, declaration, sources: sources(), bundle: bundle() };
+      const chunks = new Map(build.bundle.files?.chunks.map((hash) => [hash, readChunk(hash) as Uint8Array]));
       // `#open` may have added default permissions, so the id is computed again, in case this build is stored.
-      return { id: buildId(sourceHash, hashBundle(build.bundle), JSON.stringify(declaration)), ...build };
+      return { id: buildId(sourceHash, hashBundle(build.bundle), JSON.stringify(declaration)), ...build, chunks };
     });
   }
 
@@ -149,6 +172,7 @@ export class Builds {
 export const asStoredBuild = (build: Build): StoredBuild => ({
   ...build,
   bundle: () => build.bundle,
+  readChunk: (hash) => build.chunks?.get(hash),
   sources: () => build.sources,
 });
 

@@ -42,7 +42,8 @@ function pruneBuilds(db: Database, store: Prunable, keep: number): Promise<numbe
       .all<{ id: string; plugin: string }>("SELECT id, plugin FROM builds")
       .filter(({ id, plugin }) => !needed.has(id) && !damaged.has(plugin));
     for (const { id } of unneeded)
-      for (const table of ["builds", "build_files"]) db.run(`DELETE FROM ${table} WHERE id = ?`, id);
+      for (const table of ["builds", "build_files", "build_chunks"]) db.run(`DELETE FROM ${table} WHERE id = ?`, id);
+    db.run("DELETE FROM chunks WHERE hash NOT IN (SELECT hash FROM build_chunks)");
     db.run("DELETE FROM replays WHERE source_hash NOT IN (SELECT source_hash FROM builds)");
     db.all("PRAGMA incremental_vacuum");
     return unneeded.length;

@@ -115,4 +115,10 @@ export const MIGRATIONS: readonly string[] = [
       ELSE 'crashes' END)) END)
   FROM old WHERE slots.plugin = old.plugin;
   `,
+  `
+  -- "files" is the JSON index of the files that a build reads as it runs, if it has any. Builds share their chunks.
+  ALTER TABLE build_files ADD COLUMN files TEXT;
+  CREATE TABLE chunks (hash TEXT PRIMARY KEY, bytes BLOB NOT NULL) STRICT;
+  CREATE TABLE build_chunks (id TEXT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (id, hash)) STRICT, WITHOUT ROWID;
+  `,
 ];

@@ -1,19 +1,22 @@
-// Bundles a plugin's sources and packages with esbuild, and turns esbuild's errors into faults.
+// Bundles a plugin's own code with esbuild, and turns esbuild's errors into faults.
 import { type BuildFailure, build, type Message } from "esbuild";
 import { formatBytes } from "../../base/bytes.ts";
 import type { Bundle } from "../build.ts";
 import { MAX } from "../limits.ts";
 import { OWN_NAMESPACE } from "../place.ts";
-import { keepOnePerImport } from "./gaps.ts";
-import { Imports, PACKAGE_NAMESPACE } from "./imports.ts";
-import { CompileError, type Fault, throwIfAny } from "./problem.ts";
+import { BUILD_ROOT } from "../protocol.ts";
+import { FILE_SCOPE } from "./file-scope.ts";
+import { Imports } from "./imports.ts";
+import { toVirtualPath } from "./own-files.ts";
+import { STUB_NAMESPACE } from "./package-stubs.ts";
+import { CompileError, type Fault } from "./problem.ts";
 import { findEntryFile, type Snapshot } from "./snapshot.ts";
-import { NODE_SHIMS } from "./stand-ins.ts";
-import { FOR_BROWSERS } from "./strategies.ts";
 
-function toFault({ text, location, detail }: Message, snapshot: Snapshot, { graph }: Imports): Fault {
-  const problem = text.replace(/(?<=^No matching export in ").*?(?=" for)/, graph.describe);
-  if (location?.file.startsWith(`${PACKAGE_NAMESPACE}:`)) return graph.explainBundlerError(location.file, problem);
+/** Matches esbuild's name for a package's stub. Its group is the name of the package's file. */
+const STUB = new RegExp(`${STUB_NAMESPACE}:(\\S+) [^"]*`);
+
+function toFault({ text, location, detail }: Message, snapshot: Snapshot): Fault {
+  const problem = text.replace(STUB, "$1").replace(`"${OWN_NAMESPACE}:`, '"');
   const own = location?.file.startsWith(`${OWN_NAMESPACE}:`) ? location : undefined;
   const file = own?.file.slice(OWN_NAMESPACE.length + 1) ?? findEntryFile(snapshot);
   const place = { file, line: own?.line ?? 1 };
@@ -28,12 +31,11 @@ function toFault({ text, location, detail }: Message, snapshot: Snapshot, { grap
 }
 
 /** The bundle is one script. Running it defines the async function `__rhoPlugin`, which the guest then calls. */
-export async function bundle(
-  snapshot: Snapshot,
-  imports = new Imports(snapshot, undefined, FOR_BROWSERS),
-): Promise<Bundle> {
-  const { prelude, define } = imports.strategy.target === "node" ? NODE_SHIMS : { prelude: "", define: {} };
-  const { outputFiles, metafile } = await build({
+export async function bundle(snapshot: Snapshot, imports = new Imports(snapshot)): Promise<Bundle> {
+  // esbuild leaves a `require` of a computed path to this function.
+  const entry = JSON.stringify(BUILD_ROOT + toVirtualPath(findEntryFile(snapshot)));
+  const computedRequire = `const require = (id) => __rho.loader().createRequire(${entry})(id);`;
+  const { outputFiles } = await build({
     stdin: { contents: 'import * as plugin from "entry"; __rho.define(plugin);' },
     plugins: [imports.plugin],
     absWorkingDir: "/",
@@ -43,21 +45,18 @@ export async function bundle(
     format: "esm",
     // With "browser", esbuild would replace `process.env.NODE_ENV` with a value of its own.
     platform: "neutral",
-    metafile: true,
     target: "node24",
     tsconfigRaw: {},
-    define: { "import.meta": "{}", ...define },
+    define: FILE_SCOPE,
     sourcemap: "external",
     sourcesContent: false,
     logLevel: "silent",
-    banner: { js: `globalThis.__rhoPlugin = async (__rho) => { "use strict";${prelude}` },
+    banner: { js: `globalThis.__rhoPlugin = async (__rho) => { "use strict"; ${computedRequire}` },
     footer: { js: "}; undefined;" },
   }).catch((error: Error | BuildFailure) => {
     if (!("errors" in error)) throw error;
-    const faults = error.errors.slice(0, 10).map((message) => toFault(message, snapshot, imports));
-    throw new CompileError(...keepOnePerImport(faults));
+    throw new CompileError(...error.errors.map((message) => toFault(message, snapshot)));
   });
-  throwIfAny(keepOnePerImport(imports.graph.findBundledGaps(metafile)));
   const text = (ending: string): string => outputFiles.find(({ path }) => path.endsWith(ending))?.text ?? "";
   const code = text(".js");
   if (Buffer.byteLength(code) > MAX.bundleBytes) {

@@ -37,6 +37,7 @@ const OPTIONS = {
   ...TYPE_RULES,
   target: ts.ScriptTarget.ESNext,
   module: ts.ModuleKind.Preserve,
+  customConditions: ["node"],
   moduleDetection: ts.ModuleDetectionKind.Force,
   // With the DOM's types, `response.json()` is `any`, as authors expect. scan.ts reports `document` and the like.
   lib: ["lib.esnext.d.ts", "lib.dom.d.ts"],
@@ -147,9 +148,7 @@ export class Checker implements AsyncDisposable {
     // Only what the entry file imports is checked, so a stray script in the plugin's folder can't fail it.
     const roots = [findEntryFile({ name, sources }), ...code.filter((file) => file.endsWith(".d.ts"))];
     const files = Object.entries(sources).map(([file, text]) => [PLUGINS_ROOT + file, text] as const);
-    const types = [...(installed?.tree.files ?? [])].flatMap(([path, text]) =>
-      text !== undefined && TYPES_FILE.test(path) ? [[path, text] as const] : [],
-    );
+    const types = installed?.tree.listTexts(TYPES_FILE) ?? [];
     const links = [...(installed?.tree.links ?? [])].map(([path, target]) => [path, { target }]);
     const checked = await this.#base.update({
       fileSystem: createFileSystemLayer([...files, ...types], { symlinks: Object.fromEntries(links) }),

@@ -14,11 +14,12 @@ import { Checker } from "./check.ts";
 import { createLocator, type Locate, parseDeclaration, requireShape } from "./declare.ts";
 import { declareForExamples, runExamples } from "./examples.ts";
 import { Imports } from "./imports.ts";
+import { packIfUsed } from "./pack.ts";
+import { findAddons } from "./packages/addons.ts";
 import type { Installed } from "./packages/install.ts";
 import { CompileError, type Problem, throwIfAny } from "./problem.ts";
 import { findMissingPermissions } from "./scan.ts";
 import type { Snapshot } from "./snapshot.ts";
-import { FOR_BROWSERS, type Strategy, tryStrategies } from "./strategies.ts";
 
 export type Compiled = { build: Build } | { problems: Problem[] };
 
@@ -73,7 +74,7 @@ export class Compiler implements AsyncDisposable {
     return this.#oneAtATime(async () => {
       try {
         const installed = await this.#install(snapshot, pinned, signal);
-        return { build: await this.#buildWithPackages(snapshot, installed, examples) };
+        return { build: await this.#build(snapshot, installed, examples) };
       } catch (error) {
         if (error instanceof CompileError) return { problems: error.toProblems(snapshot.name) };
         throw error;
@@ -87,33 +88,20 @@ export class Compiler implements AsyncDisposable {
     return install(snapshot, { env: this.#sandbox.env, project: this.#sandbox.bounds.root, pinned, signal });
   }
 
-  #buildWithPackages(snapshot: Snapshot, installed: Installed | undefined, examples: Examples): Promise<Build> {
-    const attempt = (strategy: Strategy, observer: Examples): Promise<Build> => {
-      const imports = new Imports(snapshot, installed, strategy);
-      return this.#build(imports, observer).catch((error: unknown) => {
-        if (!(error instanceof CompileError)) throw error;
-        throw new CompileError(...error.faults.map((fault) => imports.graph.explainFailure(fault.message) ?? fault));
-      });
-    };
-    if (!installed) return attempt(FOR_BROWSERS, examples);
-    if (examples !== false) return tryStrategies((strategy) => attempt(strategy, examples));
-    // Only the examples show which bundling works, so a trial tries them too. If they fail, it is built without them.
-    return tryStrategies((strategy) => attempt(strategy, undefined)).catch((error: unknown) => {
-      if (!(error instanceof CompileError) || error.faults[0]?.code !== "example_failed") throw error;
-      return tryStrategies((strategy) => attempt(strategy, false));
-    });
-  }
-
-  async #build(imports: Imports, examples: Examples): Promise<Build> {
-    const { snapshot, installed } = imports;
+  async #build(snapshot: Snapshot, installed: Installed | undefined, examples: Examples): Promise<Build> {
     const { name, sources, sourceHash } = snapshot;
-    const bundled = await bundle(snapshot, imports);
+    const imports = new Imports(snapshot, installed);
+    const code = await bundle(snapshot, imports);
+    throwIfAny(await findAddons(imports.tree, imports.stubs.imports));
+    const { index, chunks } = (await packIfUsed(imports, code)) ?? {};
+    const bundled = index ? { ...code, files: index } : code;
     const locate = createLocator(snapshot, bundled);
     const limits = { ...DEFAULT_LIMITS, timeoutMs: MAX.loadMs };
     const unprivileged: Runnable = {
       id: sourceHash,
       declaration: { name, permissions: NO_PERMISSIONS, limits },
       bundle: () => bundled,
+      readChunk: (hash) => chunks?.get(hash),
     };
 
     // Schemas come from a load in the user's time zone and locale, because a default may depend on those. Examples come
@@ -138,7 +126,7 @@ export class Compiler implements AsyncDisposable {
     throwIfAny(faults);
     const declaration: Declaration = { ...declared, packages: installed?.packages ?? [], examples: passed };
     const id = buildId(sourceHash, hashBundle(bundled), JSON.stringify(declaration));
-    return { id, sourceHash, sources, bundle: bundled, declaration };
+    return { id, sourceHash, sources, bundle: bundled, chunks, declaration };
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

@@ -99,8 +99,6 @@ interface Verdict {
   /** Why the example failed, worded to follow "Example 1 of TOOL". */
   complaint?: string;
   place?: Place;
-  /** The plugin threw, in an example that expects no error. */
-  crashed?: boolean;
 }
 
 async function runOne(
@@ -117,8 +115,7 @@ async function runOne(
     outcome = await subject.run(example, effects, unapproved({ now: example.now, region }));
     if (outcome.ok || !/^(cancelled|sandbox_unavailable)$/.test(outcome.error.code)) {
       const failure = outcome.ok ? undefined : outcome;
-      const crashed = failure?.error.code === "crashed" && example.error === undefined && !effects.unlisted;
-      return { complaint: await describeFailure(example, outcome, effects), place: failure?.place, crashed };
+      return { complaint: await describeFailure(example, outcome, effects), place: failure?.place };
     }
   } catch (error) {
     const why = error instanceof RhoError ? errorMessage(error) : `${errorCode(error)}.`;
@@ -153,10 +150,9 @@ export async function runExamples(
   for (const subject of listSubjects(registered, build, sandbox)) {
     for (const [index, example] of subject.examples.entries()) {
       if (faults.length >= MAX_FAILURES) break;
-      const { complaint, crashed, place = locate({ stack: subject.stack }) } = await check(subject, example);
+      const { complaint, place = locate({ stack: subject.stack }) } = await check(subject, example);
       const label = `Example ${example.name ? show(example.name) : index + 1} of ${subject.label}`;
-      if (complaint)
-        faults.push({ code: "example_failed", message: `${label} ${complaint}`, ...place, facts: { crashed } });
+      if (complaint) faults.push({ code: "example_failed", message: `${label} ${complaint}`, ...place });
       else passed++;
     }
   }

@@ -8,17 +8,7 @@ export interface Problem extends Partial<Place> {
 }
 
 /** A `Problem` as the compiler's steps report it, before the plugin's name is added. */
-export interface Fault extends Omit<Problem, "plugin"> {
-  /** Details that help the compiler pick a bundling strategy and a fault to show. A `Problem` omits them. */
-  facts?: {
-    /** An example failed because the plugin's code threw. */
-    crashed?: boolean;
-    /** A package imports a Node module that plugins don't have. */
-    lacksNodeModule?: boolean;
-    /** How many imports lead from the plugin's entry to what a package lacks. */
-    importDepth?: number;
-  };
-}
+export type Fault = Omit<Problem, "plugin">;
 
 const MAX_SHOWN = 10;
 
@@ -32,7 +22,7 @@ export class CompileError extends Error {
   }
 
   toProblems(plugin: string): Problem[] {
-    return this.faults.map(({ facts: _, ...fault }) => ({ plugin, ...fault }));
+    return this.faults.map((fault) => ({ plugin, ...fault }));
   }
 }
 

@@ -16,7 +16,11 @@ import { dropTimers, postponeTimers, stepLoop } from "./timers.ts";
 // The guest's core: the first code in every isolate. The worker passes each frame from the host to `handleFrame`.
 
 /** The function that a plugin's bundle stores in `__rhoPlugin` when it is evaluated. */
-type Bundle = (rho: { require(specifier: string): unknown; define(module: unknown): void }) => Promise<void>;
+type Bundle = (rho: {
+  require(specifier: string): unknown;
+  loader(): unknown;
+  define(module: unknown): void;
+}) => Promise<void>;
 
 type JobState = { abort?(): void };
 
@@ -75,6 +79,7 @@ async function load(): Promise<void> {
   let exported: unknown;
   await bundle?.({
     require: (specifier) => (specifier === "rho:plugin" ? pluginModule : loadNodeModule(specifier)),
+    loader: () => loadLibrary("loader"),
     define: (module) => {
       exported = (module as { default?: unknown }).default;
     },

@@ -49,6 +49,7 @@ export const MODULES: Readonly<Record<string, string>> = {
   events: "node/events",
   fs: "fs",
   "fs/promises": "fs-promises",
+  module: "module",
   os: "os",
   path: "node/path",
   "path/posix": "node/path/posix",

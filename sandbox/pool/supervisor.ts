@@ -26,6 +26,7 @@ const growthLimitMb = (memoryMb: number): number => 2 * memoryMb + 128;
 
 export interface JobOptions {
   plugin: Runnable["declaration"];
+  readChunk: Runnable["readChunk"];
   effects: Effects;
   timeoutMs: number;
   signal?: AbortSignal;
@@ -175,6 +176,7 @@ export class Supervisor implements WorkerListener {
   frame(frame: Frame): void {
     if (this.#guestEnded) return;
     if (frame.kind === Kind.effect || frame.kind === Kind.blockingEffect) this.#serveEffect(frame);
+    else if (frame.kind === Kind.chunk) this.#serveChunk(frame);
     else if (frame.kind === Kind.idle) this.#onIdle(frame);
     else if (frame.kind === Kind.note) this.#receiveNote(frame.json);
     else if (frame.kind === Kind.end) this.#onEnd(frame);
@@ -233,6 +235,16 @@ export class Supervisor implements WorkerListener {
     };
     this.#broker ??= new Broker(plugin, effects, (wait) => this.#clock.pausedFor(wait));
     this.#broker.serve(id, frame.json, frame.payload, respond);
+  }
+
+  /** Boundary: worker -> host. The guest can name any hash, but `readChunk` has only the chunks of its own build. */
+  #serveChunk(frame: Frame): void {
+    if (!this.#admit(frame)) return;
+    try {
+      this.#send({ kind: Kind.chunk, id: 0, json: "", payload: this.#options.readChunk?.(frame.json) });
+    } catch (error) {
+      this.#stop(Promise.reject(error));
+    }
   }
 
   #onIdle({ id: receivedFrames, json }: Frame): void {

@@ -1,7 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type IsolatedVm from "isolated-vm";
-import { BUNDLE_FILE, type Frame, Kind } from "../protocol.ts";
+import type { FileIndex } from "../modules/stored-files.ts";
+import { BUNDLE_FILE, type Frame, Kind, type Load } from "../protocol.ts";
+import { BuildFiles } from "./modules/files.ts";
+import { ModuleLoader } from "./modules/loader.ts";
 import { NativeCalls } from "./native/calls.ts";
 
 /** Receives a frame from the guest. The plugin may control every argument. */
@@ -32,6 +35,9 @@ export class PluginIsolate {
   readonly #handleFrame: IsolatedVm.Reference;
   /** Set once the guest has loaded its "native" library. `settle` passes it the outcome of a promise. */
   #native: { calls: NativeCalls; settle: IsolatedVm.Reference } | undefined;
+  #fileIndex: FileIndex | undefined;
+  /** Set once the guest has loaded its "build-files" library. */
+  #loader: ModuleLoader | undefined;
 
   constructor(memoryMb: number, send: Send) {
     this.#isolate = new ivm.Isolate({ memoryLimit: memoryMb });
@@ -40,6 +46,7 @@ export class PluginIsolate {
       // Boundary: guest -> worker. The name becomes a path. Without dots, it stays in the libraries' folder.
       if (typeof name !== "string" || !/^\w[\w/-]{0,80}$/.test(name)) return;
       if (name === "native") this.#connectNative(memoryMb);
+      if (name === "build-files") this.#connectLoader(send);
       compileLibrary(this.#isolate, name).runSync(this.#context, { release: true });
     };
     load("core");
@@ -59,6 +66,17 @@ export class PluginIsolate {
       { result: { reference: true } },
     );
     this.#native = { calls, settle };
+  }
+
+  #connectLoader(send: Send): void {
+    if (this.#loader) return;
+    const fetchChunk = (hash: string): Uint8Array => (send(Kind.chunk, 0, hash, undefined) as [string, Uint8Array])[1];
+    this.#loader = new ModuleLoader(this.#isolate, this.#context, new BuildFiles(this.#fileIndex, fetchChunk));
+    const functions = Object.entries(this.#loader.port);
+    this.#context.evalClosureSync(
+      `globalThis.__rhoFiles = { ${functions.map(([name], index) => `${name}: $${index}`)} };`,
+      functions.map(([, call]) => new ivm.Callback(call)),
+    );
   }
 
   /** Whether a native function that the guest called has yet to give its result. */
@@ -83,7 +101,9 @@ export class PluginIsolate {
 
   /** Passes a frame to the guest, and returns once its promises have run as far as they can. */
   deliver({ kind, id, json, payload, interruptMs: timeout = 0 }: Frame): unknown {
+    if (kind === Kind.step) this.#loader?.reportFailures(timeout);
     if (kind === Kind.load) {
+      this.#fileIndex = (JSON.parse(json) as Load).files;
       const script = this.#isolate.compileScriptSync(String(payload), { filename: BUNDLE_FILE });
       script.runSync(this.#context, { release: true, timeout });
       this.hasBundle = true;
@@ -100,6 +120,7 @@ export class PluginIsolate {
     this.#native?.calls.dispose();
     if (this.#isolate.isDisposed) return;
     this.#native?.settle.release();
+    this.#loader?.dispose();
     this.#handleFrame.release();
     this.#context.release();
     this.#isolate.dispose();

@@ -111,18 +111,21 @@ export class RunningJob {
     else if (kind === Kind.cancel) {
       send(frame);
       this.#pendingEffects.delete(id >>> 0);
+    } else if (kind === Kind.chunk) {
+      send({ kind, id: 0, json });
+      return this.#waitFor(Kind.chunk, 0);
     } else if (kind === Kind.effect || kind === Kind.blockingEffect) {
       send(frame);
-      if (kind === Kind.blockingEffect) return this.#waitForReply(id >>> 0);
+      if (kind === Kind.blockingEffect) return this.#waitFor(Kind.reply, id >>> 0);
       this.#pendingEffects.add(id >>> 0);
     }
     return true;
   }
 
-  #waitForReply(id: number): [string, Payload | undefined] {
+  #waitFor(kind: number, id: number): [string, Payload | undefined] {
     for (;;) {
       const frame = receive();
-      if (frame.kind === Kind.reply && frame.id === id) {
+      if (frame.kind === kind && frame.id === id) {
         this.#receivedFrames++;
         return [frame.json, frame.payload];
       }

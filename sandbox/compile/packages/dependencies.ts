@@ -1,8 +1,10 @@
 import npa from "npm-package-arg";
 import { errorMessage } from "../../../base/errors.ts";
+import { orUndefined } from "../../../base/fallback.ts";
 import { isObject } from "../../../base/json.ts";
 import { byName } from "../../../base/text.ts";
 import { CompileError, compileError, type Fault } from "../problem.ts";
+import { isPlatformPackage } from "./native.ts";
 
 // Boundary: package.json -> host. The plugin and its packages say what to download. Only a name and a range are read
 // from each entry, so no entry can name a host, a repository or a folder.
@@ -15,6 +17,8 @@ export interface Dependency {
   /** A semver range, or a tag such as "latest". */
   range: string;
   isPeer: boolean;
+  /** It is left out if it is native, or the registry doesn't have it. */
+  isOptional?: boolean;
 }
 
 /** An error that is reported at one dependency in the plugin's package.json. */
@@ -60,7 +64,14 @@ function parseAll(plain: [string, unknown][], peers: [string, unknown][] = []): 
     .map(([alias, spec]) => parseEntry(alias, spec, !isPlain.has(alias)));
 }
 
-/** Parses a plugin's `dependencies`, and the `@types` packages among its `devDependencies`. */
+/** Leaves out what can't be installed, as npm does, and the packages that hold machine code for one platform. */
+const parseOptional = (entries: [string, unknown][]): Dependency[] =>
+  entries
+    .filter(([alias]) => !isPlatformPackage(alias))
+    .flatMap((entry) => orUndefined(() => parseAll([entry])) ?? [])
+    .map((dependency) => ({ ...dependency, isOptional: true }));
+
+/** Parses a plugin's `dependencies` and `optionalDependencies`, and the `@types` packages among its `devDependencies`. */
 export function parsePluginDependencies(packageJson: string): Dependency[] {
   let manifest: unknown;
   try {
@@ -72,18 +83,22 @@ export function parsePluginDependencies(packageJson: string): Dependency[] {
     throw compileError(INVALID, 'package.json must be an object like { "dependencies": { "zod": "^4.0.0" } }.');
   }
   const types = listEntries(manifest.devDependencies).filter(([alias]) => alias.startsWith("@types/"));
-  return parseAll([...types, ...listEntries(manifest.dependencies)]);
+  return [
+    ...parseAll([...types, ...listEntries(manifest.dependencies)]),
+    ...parseOptional(listEntries(manifest.optionalDependencies)),
+  ];
 }
 
-/** Parses the dependencies that a package requires. Optional ones are skipped, since nearly all are native addons. */
+/** Parses the dependencies that npm would install for a package. */
 export function parsePackageDependencies(manifest: Record<string, unknown>): Dependency[] {
   const bundled = manifest.bundleDependencies ?? manifest.bundledDependencies;
   const optional = new Map(listEntries(manifest.optionalDependencies));
   const notes = new Map(listEntries(manifest.peerDependenciesMeta));
   const isBundled = (alias: string): boolean => bundled === true || (Array.isArray(bundled) && bundled.includes(alias));
   const isOptionalPeer = (alias: string): boolean => new Map(listEntries(notes.get(alias))).get("optional") === true;
-  return parseAll(
+  const required = parseAll(
     listEntries(manifest.dependencies).filter(([alias]) => !optional.has(alias) && !isBundled(alias)),
     listEntries(manifest.peerDependencies).filter(([alias]) => !isOptionalPeer(alias)),
   );
+  return [...required, ...parseOptional([...optional].filter(([alias]) => !isBundled(alias)))];
 }

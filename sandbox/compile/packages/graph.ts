@@ -10,6 +10,7 @@ import { CompileError, compileError } from "../problem.ts";
 import type { PackageCache, Release } from "./cache.ts";
 import { type Dependency, DependencyError, parsePackageDependencies } from "./dependencies.ts";
 import { MAX_PACKAGES, overLimit } from "./limits.ts";
+import { looksNative } from "./native.ts";
 
 /** The plugin or one of its packages, with the package that each of its imports resolves to. */
 export interface Dependent {
@@ -77,7 +78,9 @@ class Graph {
       let chosen = known.find((other) => other.version === version);
       try {
         if (!chosen) {
-          chosen = this.#add(await this.#cache.get(name, version ?? range), by);
+          const release = await this.#download(requirement, version ?? range);
+          if (!release) continue;
+          chosen = this.#add(release, by);
           for (const wanted of parsePackageDependencies(chosen.manifest))
             further.push({ ...wanted, by: chosen, entry });
         }
@@ -88,6 +91,18 @@ class Graph {
       chosen.usedBy.push(formatRequirement(requirement));
     }
     return further;
+  }
+
+  /** Returns nothing for an optional package that is left out. A failed download is no reason: the build would vary. */
+  async #download({ name, isOptional }: Requirement, range: string): Promise<Release | undefined> {
+    try {
+      const release = await this.#cache.get(name, range);
+      return isOptional && looksNative(release.manifest) ? undefined : release;
+    } catch (error) {
+      if (isOptional && error instanceof CompileError && error.faults[0]?.code === "package_not_found")
+        return undefined;
+      throw error;
+    }
   }
 
   /**

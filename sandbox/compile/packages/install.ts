@@ -5,8 +5,8 @@ import { PackageCache } from "./cache.ts";
 import { DependencyError, parsePluginDependencies } from "./dependencies.ts";
 import { choosePackages } from "./graph.ts";
 import { Registry } from "./registry.ts";
-import { type BuildTarget, PackageResolver } from "./resolver.ts";
-import { PackageTree } from "./tree.ts";
+import type { PackageTree } from "./tree.ts";
+import { unpack } from "./unpack.ts";
 
 export interface Installed {
   /** Sorted by name and version. */
@@ -14,7 +14,6 @@ export interface Installed {
   /** The names that the plugin itself may import. */
   direct: Set<string>;
   tree: PackageTree;
-  resolver(target: BuildTarget): PackageResolver;
 }
 
 export interface InstallOptions {
@@ -31,14 +30,9 @@ export async function install(snapshot: Snapshot, options: InstallOptions): Prom
     const wanted = parsePluginDependencies(snapshot.sources[file] ?? "{}");
     if (wanted.length === 0) return undefined;
     const cache = new PackageCache(options.env, await Registry.load(options.env, options.project, options.signal));
-    const { plugin, packages, pins } = await choosePackages(wanted, options.pinned, cache);
-    const tree = await PackageTree.unpack(PLUGINS_ROOT + snapshot.name, plugin, packages);
-    return {
-      packages: pins,
-      direct: new Set(plugin.dependencies.keys()),
-      tree,
-      resolver: (target) => new PackageResolver(tree, target),
-    };
+    const resolution = await choosePackages(wanted, options.pinned, cache);
+    const tree = await unpack(PLUGINS_ROOT + snapshot.name, resolution);
+    return { packages: resolution.pins, direct: new Set(resolution.plugin.dependencies.keys()), tree };
   } catch (error) {
     if (!(error instanceof CompileError)) throw error;
     const place = findWord(snapshot.sources, file, error instanceof DependencyError ? `"${error.entry}"` : undefined);
