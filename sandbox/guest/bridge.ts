@@ -59,6 +59,26 @@ export function runPostponed(): void {
 
 export const memoryLimitBytes = (): number => limitBytes;
 
+/** Sentences to add to the error if the call fails, for a cause that a library's own message would hide. */
+export const advice: Set<string> = new Set();
+/** The secrets for which this call has taken a placeholder. */
+export const placeholdersTaken: Set<string> = new Set();
+
+function forgetAdvice(): void {
+  advice.clear();
+  placeholdersTaken.clear();
+}
+
+export function addAdvice(sentence: string): void {
+  if (advice.size < 3) advice.add(sentence);
+  cleanups.add(forgetAdvice);
+}
+
+export function notePlaceholder(name: string): void {
+  placeholdersTaken.add(name);
+  cleanups.add(forgetAdvice);
+}
+
 /** The project's root. */
 export const cwd = (): string => root;
 

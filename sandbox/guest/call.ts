@@ -1,6 +1,6 @@
 import type { Json } from "../../base/json.ts";
 import { describeJsonLoss } from "../../base/json-loss.ts";
-import { markExpected, note, perform, performSync } from "./bridge.ts";
+import { markExpected, note, notePlaceholder, perform, performSync } from "./bridge.ts";
 
 const { parse, stringify } = JSON;
 
@@ -49,7 +49,12 @@ async function tool(name: string, input: Json = {}): Promise<unknown> {
   return (await perform({ op: "tool", name, input })).value;
 }
 
-const secret = (name: string): unknown => performSync({ op: "secret", name: asString(name, "A secret's name") }).value;
+function secret(name: string): unknown {
+  const { value } = performSync({ op: "secret", name: asString(name, "A secret's name") });
+  notePlaceholder(name);
+  return value;
+}
+
 const secretValue = (name: string): unknown =>
   performSync({ op: "secretValue", name: asString(name, "A secret's name") }).value;
 const progress = (message: unknown): void => note({ type: "progress", text: String(message) });

@@ -1,6 +1,6 @@
 import { MAX } from "../limits.ts";
 import type { End } from "../protocol.ts";
-import { isExpected } from "./bridge.ts";
+import { advice, isExpected } from "./bridge.ts";
 import { ToolError } from "./plugin.ts";
 
 const clip = (text: unknown): string => String(text).slice(0, MAX.errorChars);
@@ -9,7 +9,7 @@ const clip = (text: unknown): string => String(text).slice(0, MAX.errorChars);
 const clipStack = (error: Error): string => String(error.stack).slice(-MAX.errorChars);
 
 /** Describes any thrown value. That can run the plugin's getters, which is why it is done inside the isolate. */
-export function describeThrown(thrown: unknown): End {
+function describe(thrown: unknown): End {
   try {
     if (!(thrown instanceof Error)) {
       const text = typeof thrown === "object" ? JSON.stringify(thrown) : String(thrown);
@@ -28,4 +28,10 @@ export function describeThrown(thrown: unknown): End {
   } catch {
     return { status: "crash", message: "Something was thrown that can't be described." };
   }
+}
+
+export function describeThrown(thrown: unknown): End {
+  const end = describe(thrown);
+  const unsaid = [...advice].filter((sentence) => end.message && !end.message.includes(sentence));
+  return unsaid.length > 0 ? { ...end, message: [end.message, ...unsaid].join("\n") } : end;
 }

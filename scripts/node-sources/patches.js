@@ -24,6 +24,8 @@ export const PATCHES = {
     ],
     // An abort that a plugin doesn't catch fails its call, but is no crash.
     ["this.code = 'ABORT_ERR';", "$& __realm.markExpected(this);"],
+    // The same goes for a server that hangs up.
+    ["this.code = 'ECONNRESET';", "$& __realm.markExpected(this);"],
   ],
   "internal/util": [
     // A guest has one realm.
@@ -80,5 +82,27 @@ export const PATCHES = {
     ["function isURL(value) {", "$& if (typeof value.href !== 'string') return false;"],
     // JavaScript can't see a promise's state.
     [/const \{ 0: state, 1: result \} = getPromiseDetails\(value\);/, "return [ctx.stylize('<unknown>', 'special')];"],
+  ],
+  net: [
+    // The host resolves a name and tries its addresses, so that it can check them. The handle is given the name.
+    [
+      "const addressType = isIP(host);",
+      `self._handle.options = options;
+       autoSelectFamily = false;
+       const addressType = isIP(host) || (!options.lookup && ((self._host = host), 4));`,
+    ],
+    ["Server.prototype.listen = function(...args) {", "$& internalBinding('tcp_wrap').refuseServer();"],
+    // Writing to a server that has hung up fails the call, but is no crash.
+    [/\{ code: 'EPIPE' \},\s+\);/, "$& __realm.markExpected(er);"],
+  ],
+  tls: [
+    ["internalBinding('crypto')", "internalBinding('tls')"],
+    ["startLoadingCertificatesOffThread();", ""],
+    ["getOptionValue('--tls-cipher-list')", "internalBinding('constants').crypto.defaultCoreCipherList"],
+  ],
+  "internal/deps/undici/undici": [
+    [/require\("node:/g, 'require("'],
+    // A connection that has `headers` is one for the web, which the user's proxy applies to.
+    ["const options = { path: socketPath,", "$& headers: {},"],
   ],
 };

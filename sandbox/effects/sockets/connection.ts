@@ -1,5 +1,6 @@
 // One open socket of a plugin, in the host process. It holds a bounded number of bytes in each direction.
-import type { Socket } from "node:net";
+import { Socket } from "node:net";
+import type { Duplex } from "node:stream";
 import { KB } from "../../../base/bytes.ts";
 import { tooLarge } from "../../../base/errors.ts";
 import { MAX } from "../../limits.ts";
@@ -13,8 +14,8 @@ const READ_AHEAD_BYTES = 256 * KB;
 
 export class Connection {
   /** The TCP socket, under any TLS. */
-  readonly #tcp: Socket;
-  #socket: Socket;
+  readonly #tcp: Duplex;
+  #socket: Duplex;
   #received: Buffer[] = [];
   #receivedBytes = 0;
   #hasEnded = false;
@@ -23,10 +24,11 @@ export class Connection {
   /** Resolves at the next bytes, end or failure. */
   #changed = Promise.withResolvers<void>();
 
-  constructor(socket: Socket) {
+  constructor(socket: Duplex) {
     this.#tcp = this.#socket = socket;
     socket.allowHalfOpen = true; // The guest's own `net.Socket` decides when to close the sending half.
-    socket.setNoDelay(true); // The guest gathers small writes, and each costs a round trip already.
+    // The guest gathers small writes, and each costs a round trip already.
+    if (socket instanceof Socket) socket.setNoDelay(true);
     this.#listen();
   }
 
@@ -95,7 +97,7 @@ export class Connection {
     return this.#send((done) => this.#socket.end(done));
   }
 
-  async secure(start: (tcp: Socket) => [Socket, Promise<TlsSession>]): Promise<TlsSession> {
+  async secure(start: (tcp: Duplex) => [Duplex, Promise<TlsSession>]): Promise<TlsSession> {
     if (this.#socket !== this.#tcp) throw new TypeError("The socket uses TLS already.");
     if (this.#failure) throw this.#failure;
     try {
@@ -113,7 +115,7 @@ export class Connection {
 
   close(reset = false): void {
     this.#fail(closedError());
-    if (reset && !this.#tcp.destroyed) this.#tcp.resetAndDestroy();
+    if (reset && this.#tcp instanceof Socket && !this.#tcp.destroyed) this.#tcp.resetAndDestroy();
     this.#socket.destroy();
     this.#tcp.destroy();
   }

@@ -1,5 +1,6 @@
 // The real sockets of one call. They all close when it ends.
 import type { Socket } from "node:net";
+import { duplexPair } from "node:stream";
 import { denied } from "../../../base/errors.ts";
 import { placeholderFor, requireNoPlaceholder } from "../../../base/secrets/placeholders.ts";
 import { spellings } from "../../../base/secrets/spellings.ts";
@@ -47,6 +48,7 @@ export class LiveSockets implements AsyncDisposable {
       if (effect.op === "socket.lookup")
         return { value: (await this.#dialer.lookup(effect.host)).map((one) => ({ ...one })) };
       if (effect.op === "socket.connect") return { value: await this.#connect(effect, context.signal) };
+      if (effect.op === "socket.pair") return this.#pair(effect.socket, effect.peer);
       if (effect.op === "socket.close") return await this.#close(effect.socket, effect.reset);
       const connection = this.#open.get(effect.socket);
       if (!connection) throw closedError();
@@ -60,13 +62,24 @@ export class LiveSockets implements AsyncDisposable {
     }
   }
 
+  #requireRoom(ids: number[]): void {
+    if (new Set(ids).size < ids.length || ids.some((id) => this.#open.has(id) || this.#opening.has(id)))
+      throw new TypeError("That socket is open already.");
+    if (this.#open.size + this.#opening.size + ids.length <= MAX.sockets) return;
+    const message = `connect EMFILE: a call may have ${MAX.sockets} connections open. Close some first, or use a pool.`;
+    throw new SystemError({ code: "EMFILE", syscall: "connect", message });
+  }
+
+  #pair(id: number, peerId: number): EffectReply {
+    this.#requireRoom([id, peerId]);
+    const [one, peer] = duplexPair();
+    this.#open.set(id, new Connection(one)).set(peerId, new Connection(peer));
+    return {};
+  }
+
   async #connect(effect: ConnectEffect, signal: AbortSignal): Promise<Addresses> {
     const id = effect.socket;
-    if (this.#open.has(id) || this.#opening.has(id)) throw new TypeError("That socket is open already.");
-    if (this.#open.size + this.#opening.size >= MAX.sockets) {
-      const message = `connect EMFILE: a call may have ${MAX.sockets} connections open. Close some first, or use a pool.`;
-      throw new SystemError({ code: "EMFILE", syscall: "connect", message });
-    }
+    this.#requireRoom([id]);
     this.#opening.add(id);
     const socket = await this.#dialer.connect(effect, signal).finally(() => this.#opening.delete(id));
     const connection = new Connection(socket);

@@ -5,9 +5,9 @@ import { count, type EffectOf, flag, oneOf, text, texts } from "../schema.ts";
 /** The TLS options that a guest may set, as in `tls.connect`. Certificates and keys are PEM text. */
 export type TlsSettings = {
   [Name in (typeof TLS_TEXTS)[number]]?: string;
-} & { [Name in (typeof TLS_LISTS)[number]]?: string[] };
+} & { [Name in (typeof TLS_LISTS)[number]]?: string[] } & { secureOptions?: number };
 
-export const TLS_TEXTS = [
+const TLS_TEXTS = [
   "servername",
   "ciphers",
   "ecdhCurve",
@@ -16,16 +16,17 @@ export const TLS_TEXTS = [
   "maxVersion",
   "secureProtocol",
 ] as const;
-export const TLS_LISTS = ["ca", "cert", "key", "crl", "ALPNProtocols"] as const;
+const TLS_LISTS = ["ca", "cert", "key", "crl", "ALPNProtocols"] as const;
 
-const isOneOf = (names: readonly string[], name: string): boolean => names.includes(name);
+const TLS_CHECKS = new Map<string, (value: unknown) => boolean>([
+  ...TLS_TEXTS.map((name) => [name, text] as const),
+  ...TLS_LISTS.map((name) => [name, texts] as const),
+  ["secureOptions", count],
+]);
 
 // Boundary: plugin -> host. Any other option is refused, since some name files, load engines or take unbounded work.
 const tlsSettings = (value: unknown): value is TlsSettings =>
-  isObject(value) &&
-  Object.entries(value).every(([name, one]) =>
-    isOneOf(TLS_TEXTS, name) ? text(one) : isOneOf(TLS_LISTS, name) && texts(one),
-  );
+  isObject(value) && Object.entries(value).every(([name, one]) => TLS_CHECKS.get(name)?.(one));
 
 const port = (value: unknown): value is number => count(value) && value <= 65_535;
 const hostName = (value: unknown): value is string => text(value) && value.length <= 300;
@@ -49,6 +50,8 @@ export const OPERATIONS = {
     },
     concurrency,
   },
+  /** Opens two sockets that lead only to each other, so that TLS can run over a stream of the plugin's own. */
+  "socket.pair": { fields: { socket: count, peer: count }, concurrency },
   /** Starts TLS on an open socket. Replies with a `TlsSession`. */
   "socket.secure": { fields: { socket: count, settings: tlsSettings }, concurrency },
   /** Replies with the next bytes as its payload, or none at the end, and with whether TLS protected them. */
@@ -81,4 +84,5 @@ export type TlsSession = {
   protocol: string | null;
   cipher: { name: string; standardName: string; version: string };
   alpnProtocol: string | false;
+  keyInfo: { type?: string; name?: string; size?: number };
 };

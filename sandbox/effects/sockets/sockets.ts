@@ -31,6 +31,8 @@ function guard(
   handler: Handler<SocketEffect>,
 ): Handler<SocketEffect> {
   return async (effect, context) => {
+    if (effect.op === "socket.pair" && plugin.permissions.sockets.length === 0)
+      throw undeclared(plugin.name, "use TLS", 'the server\'s "HOST:PORT"', "net");
     if (!("host" in effect)) return handler(effect, context);
     const host = parseHost(effect.host);
     if (effect.op === "socket.connect") {

@@ -1,6 +1,6 @@
 // The TLS handshake of a plugin's socket.
 import { createPrivateKey } from "node:crypto";
-import type { Socket } from "node:net";
+import type { Duplex } from "node:stream";
 import {
   connect,
   createSecureContext,
@@ -51,6 +51,7 @@ function describeSession(socket: TLSSocket): TlsSession {
     endsInRoot: next !== undefined && next === certificates.at(-1),
     protocol: socket.getProtocol(),
     cipher: socket.getCipher(),
+    keyInfo: { ...socket.getEphemeralKeyInfo() },
     alpnProtocol: socket.alpnProtocol ?? false,
   };
 }
@@ -73,7 +74,7 @@ export class Handshakes {
   }
 
   /** Returns the TLS socket at once, and its session once the handshake is done. */
-  start(tcp: Socket, { servername, ALPNProtocols, ...settings }: TlsSettings): [Socket, Promise<TlsSession>] {
+  start(tcp: Duplex, { servername, ALPNProtocols, ...settings }: TlsSettings): [Duplex, Promise<TlsSession>] {
     const secureContext = this.#getContext(settings);
     // The guest applies `rejectUnauthorized` and `checkServerIdentity` before it sends anything: they are its options.
     const checks = { rejectUnauthorized: false, checkServerIdentity: () => undefined };
