@@ -8,13 +8,8 @@ const ONE_THREAD = "A plugin has one thread: do the work in run.";
 const FROM_ROOT = "Use paths from the project's root, or import a file of the plugin's own.";
 
 const ALTERNATIVES: Record<string, string> = {
-  http: USE_FETCH,
-  https: USE_FETCH,
   http2: USE_FETCH,
-  net: `There are no raw sockets. ${USE_FETCH}`,
-  tls: `There are no raw sockets. ${USE_FETCH}`,
-  dgram: `There are no raw sockets. ${USE_FETCH}`,
-  dns: USE_FETCH,
+  dgram: 'There is no UDP. Use node:net, with "HOST:PORT" in permissions.net.',
   child_process: USE_EXEC,
   worker_threads: ONE_THREAD,
   cluster: ONE_THREAD,
@@ -24,7 +19,6 @@ const ALTERNATIVES: Record<string, string> = {
   __dirname: FROM_ROOT,
   __filename: FROM_ROOT,
   XMLHttpRequest: USE_FETCH,
-  WebSocket: USE_FETCH,
   EventSource: USE_FETCH,
   Worker: ONE_THREAD,
   localStorage: "Use call.storage.",
