@@ -1,0 +1,44 @@
+// Runs Node's own tests in a plugin. Usage: node bench/compat/run.ts CHECKOUT [PATTERN OF FILE NAMES]
+// CHECKOUT holds test/parallel, as a clone of nodejs/node or denoland/node_test does. Build rho first.
+import { MODULES } from "../../sandbox/guest/manifest.ts";
+import { GROUPS, HARNESS, type NodeTest, selectTests } from "./select.ts";
+
+/** What this uses of the test suite's sandbox, which has no types. */
+interface TestSandbox extends AsyncDisposable {
+  prepare(body: string, options: object): Promise<{ id: string }>;
+  call(
+    build: object,
+    options: object,
+  ): Promise<{ output?: unknown; error?: { message: string }; notes: { text: string }[] }>;
+}
+
+const [checkout, pattern = ""] = process.argv.slice(2);
+if (!checkout) throw new Error("Usage: node bench/compat/run.ts CHECKOUT [PATTERN OF FILE NAMES]");
+const tests = selectTests(checkout, new RegExp(pattern));
+
+const { startSandbox } = await import(new URL("../../test/support/sandbox.ts", import.meta.url).href);
+await using box: TestSandbox = startSandbox();
+const loaders = Object.keys(MODULES).map((id) => `"${id}": () => require("node:${id}")`);
+const build = await box.prepare(
+  `const loaders = { ${loaders} };
+   const runTest = new Function(${JSON.stringify(`${HARNESS}; return runTest;`)})();
+   return runTest(input.source, (id) => loaders[id.replace("node:", "")]()).then(() => null, (error) => String(error?.stack ?? error));`,
+  {},
+);
+
+/** Returns why a test failed, if it did. Each gets a fresh isolate, with the default limits. */
+async function findFailure({ name, source }: NodeTest): Promise<string | undefined> {
+  const { output, error, notes } = await box.call({ ...build, id: name }, { input: { source } });
+  const rejection = notes.find(({ text }) => text.includes("rejected with no handler"));
+  return error?.message ?? (typeof output === "string" ? output : rejection?.text);
+}
+
+const passed: NodeTest[] = [];
+for (const test of tests) {
+  const failure = await findFailure(test);
+  if (failure === undefined) passed.push(test);
+  else console.log(`${test.name}\n${failure.slice(0, 900).replace(/^/gm, "    ")}`);
+}
+const countIn = (list: NodeTest[], name: string): number => list.filter(({ group }) => group === name).length;
+for (const group of Object.keys(GROUPS)) console.log(`${group}: ${countIn(passed, group)}/${countIn(tests, group)}`);
+console.log(`all: ${passed.length}/${tests.length}`);
