@@ -17,8 +17,10 @@ export interface NativeSignal {
   nativePromise?: number;
 }
 
-/** The worker leaves this in the guest's `__rhoNative`, and the guest adds `settle`. */
+/** The worker leaves this in the guest's `__rhoNative`, and the guest adds the rest. */
 export interface NativePort {
   call(module: string, name: string, ...args: unknown[]): unknown;
   settle?(id: number, outcome: unknown): void;
+  /** Answers a native function that is running: see `NativeContext.callGuest`. */
+  answer?(module: string, message: unknown): unknown;
 }

@@ -108,6 +108,9 @@ export interface EffectError {
   syscall?: string;
   path?: string;
   dest?: string;
+  /** SQLite's number and words for the error. */
+  errcode?: number;
+  errstr?: string;
   /** The plugin lacks the permission, but `code` says ENOENT, since a package was probing for the file. */
   isRefusal?: boolean;
 }

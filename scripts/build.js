@@ -21,6 +21,8 @@ const STANDALONE_ENTRIES = {
   "html-thread": "capabilities/web/html-thread.ts",
   "pdf-reader": "agent/attachments/pdf-reader.ts",
 };
+/** The processes that run a plugin's code and its SQL. Each is one file, since it is shown little else. */
+const SANDBOX_ENTRIES = { worker: "sandbox/worker/main.ts", database: "sandbox/sqlite/main.ts" };
 const DEFINE_REQUIRE =
   'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);';
 /** esbuild names the parts that entries share, or import lazily, by a hash of their contents. */
@@ -91,7 +93,7 @@ async function buildInto(outdir) {
     buildConsole(ROOT, join(outdir, "console")),
     buildGuest(ROOT, join(outdir, "guest")),
     buildHost(outdir),
-    build({ ...forNode, entryPoints: ["sandbox/worker/main.ts"], outfile: join(outdir, "worker.cjs"), format: "cjs" }),
+    build({ ...forNode, entryPoints: SANDBOX_ENTRIES, outdir, outExtension: { ".js": ".cjs" }, format: "cjs" }),
     build({ ...forNode, entryPoints: STANDALONE_ENTRIES, outdir, format: "esm", banner: { js: DEFINE_REQUIRE } }),
     emitTypes(join(outdir, "types")),
   ]);

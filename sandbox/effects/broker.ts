@@ -4,6 +4,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { cancelled } from "../../base/abort.ts";
 import { isObject } from "../../base/json.ts";
 import { parseGuestJson } from "../json.ts";
+import type { WorkerSite } from "../pool/companions.ts";
 import type { Payload, Reply } from "../protocol.ts";
 import type { Effects } from "./effects.ts";
 import { TempFolder } from "./files/temp-folder.ts";
@@ -58,6 +59,7 @@ export class Broker {
   readonly #plugin: Plugin;
   readonly #effects: Effects;
   readonly #offTheClock: OffTheClock;
+  readonly #worker: WorkerSite;
   readonly #handlers = new Map<AnyKind, Handler<object>>();
   /** Each effect holds a slot until its reply is sent, so a guest that never reads can't fill the host's memory. */
   readonly #queues = new Map<Route | AnyKind, LimitFunction>();
@@ -69,7 +71,13 @@ export class Broker {
   #finishing = false;
   #sliceStartedAt = performance.now();
 
-  constructor(plugin: Plugin<{ secretValues: string[] }>, effects: Effects, offTheClock: OffTheClock) {
+  constructor(
+    plugin: Plugin<{ secretValues: string[] }>,
+    effects: Effects,
+    offTheClock: OffTheClock,
+    worker: WorkerSite,
+  ) {
+    this.#worker = worker;
     this.#plugin = plugin;
     this.#effects = effects;
     this.#offTheClock = offTheClock;
@@ -104,6 +112,7 @@ export class Broker {
           signal,
           offTheClock: this.#offTheClock,
           temp: this.#temp,
+          worker: this.#worker,
         });
         await respond({ value: reply.value ?? null }, reply.payload);
       } catch (error) {

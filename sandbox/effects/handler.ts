@@ -2,6 +2,7 @@
 import { denied, errorMessage, RhoError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Limits } from "../limits.ts";
+import type { WorkerSite } from "../pool/companions.ts";
 import type { EffectError, Payload } from "../protocol.ts";
 import type { TempFolder } from "./files/temp-folder.ts";
 
@@ -14,6 +15,7 @@ export interface EffectContext {
   offTheClock: OffTheClock;
   /** The call's `os.tmpdir()`. */
   temp: TempFolder;
+  worker: WorkerSite;
 }
 
 export interface EffectReply {

@@ -151,7 +151,9 @@ export class Supervisor implements WorkerListener {
       void this.#worker.isSilent().then((isSilent) => isSilent && clock.noteBlocked());
     }
     if (timeoutMs - clock.remainingMs > QUICK_JOB_MS) this.#worker.pauseWithHost();
-    if (clock.remainingMs < 0) {
+    const fault = this.#worker.companions?.findFault();
+    if (fault) this.#stop(fault);
+    else if (clock.remainingMs < 0) {
       // `setImmediate` lets pending frames be read first: a busy host may not have seen that the call ended in time.
       setImmediate(() => this.#stop(this.#describeTimeout()));
     } else if (this.#worker.residentMb() - this.#worker.idleMb > growthLimitMb(plugin.limits.memoryMb)) {
@@ -233,7 +235,7 @@ export class Supervisor implements WorkerListener {
         }),
       );
     };
-    this.#broker ??= new Broker(plugin, effects, (wait) => this.#clock.pausedFor(wait));
+    this.#broker ??= new Broker(plugin, effects, (wait) => this.#clock.pausedFor(wait), this.#worker);
     this.#broker.serve(id, frame.json, frame.payload, respond);
   }
 

@@ -1,14 +1,14 @@
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
-import { json } from "node:stream/consumers";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { KB } from "../../base/bytes.ts";
 import { errorMessage } from "../../base/errors.ts";
 import { sendSignal } from "../../base/processes.ts";
 import { decode, encode, frameBytes, HEADER_BYTES, MAX_JSON_BYTES, MAX_PAYLOAD_BYTES } from "../frames.ts";
 import { type Frame, Kind, type Region } from "../protocol.ts";
-import { launch, unavailable } from "./launch.ts";
+import type { Companions, WorkerSite } from "./companions.ts";
+import { findChildPid, keepHostAlive, launch, unavailable } from "./launch.ts";
 import { createMeter, type Meter, type Usage } from "./meter.ts";
 import { pauseWithHost } from "./pause-with-host.ts";
 
@@ -30,7 +30,11 @@ export interface WorkerListener {
 
 const couldNotStart = (error: unknown): Error => unavailable(`A worker could not start: ${errorMessage(error)}`);
 
-export class Worker {
+export class Worker implements WorkerSite {
+  readonly line: Socket;
+  readonly bubblewrap: string | undefined;
+  readonly region: Region;
+  companions: Companions | undefined;
   /** The keys of the isolates that the worker keeps loaded, least recently used first. */
   readonly warm = new Set<string>();
   /** Isolates to dispose of once no call is running. */
@@ -53,7 +57,10 @@ export class Worker {
   #buffered = 0;
   #needed: number = HEADER_BYTES;
 
-  private constructor(child: ChildProcess) {
+  private constructor(child: ChildProcess, bubblewrap: string | undefined, region: Region) {
+    this.bubblewrap = bubblewrap;
+    this.region = region;
+    this.line = (child.stdio.at(-1) as Socket).on("error", () => this.kill());
     this.#child = child;
     this.#channel = child.stdio[3] as Socket;
     let stderr = "";
@@ -68,6 +75,7 @@ export class Worker {
       this.alive = false;
       this.#pid = undefined;
       child.stdin?.destroy();
+      this.line.destroy();
     });
     this.exited = new Promise((resolve) =>
       child.once("close", () => {
@@ -75,7 +83,7 @@ export class Worker {
         this.#meter?.[Symbol.dispose]();
         this.#meter = undefined;
         this.listener?.died(stderr.trim());
-        resolve(this.#stopPausing?.());
+        resolve(Promise.all([this.#stopPausing?.(), this.companions?.kill()]).then(() => undefined));
       }),
     );
   }
@@ -88,7 +96,7 @@ export class Worker {
     } catch (error) {
       throw couldNotStart(error);
     }
-    const worker = new Worker(child);
+    const worker = new Worker(child, bubblewrap, region);
     // The deadline counts ticks, not real time, so that a long suspension (Ctrl-Z, a laptop's sleep) costs one second.
     let seconds = 0;
     const deadline = setInterval(() => ++seconds >= START_SECONDS && worker.kill(), 1000);
@@ -96,11 +104,11 @@ export class Worker {
       const ready = new Promise((resolve, reject) => {
         worker.listener = { frame: resolve, died: (stderr) => reject(new Error(stderr || "it printed no error")) };
       });
-      [, worker.#pid] = await Promise.all([ready, worker.#findPid(bubblewrap !== undefined)]);
+      [, worker.#pid] = await Promise.all([ready, findChildPid(child, bubblewrap !== undefined)]);
       worker.listener = undefined;
       worker.#meter = createMeter(Number(worker.#pid));
       worker.idleMb = worker.residentMb();
-      worker.#keepHostAlive(false);
+      keepHostAlive(child, false);
       return worker;
     } catch (error) {
       worker.kill();
@@ -110,23 +118,10 @@ export class Worker {
     }
   }
 
-  async #findPid(isInBubblewrap: boolean): Promise<number | undefined> {
-    if (!isInBubblewrap) return this.#child.pid;
-    // The pid comes from bubblewrap, because a worker's own report couldn't be trusted.
-    const report = await json(this.#child.stdio[4] as Socket).catch(() => undefined);
-    return (report as { "child-pid": number } | undefined)?.["child-pid"];
-  }
-
   /** From now on, the worker doesn't compute while the host is stopped. */
   pauseWithHost(): void {
     if (this.#pid !== undefined) this.#stopPausing ??= pauseWithHost(this.#pid);
-  }
-
-  #keepHostAlive(keep: boolean): void {
-    for (const handle of [this.#child, ...(this.#child.stdio as (Socket | null)[])]) {
-      if (keep) handle?.ref();
-      else handle?.unref();
-    }
+    this.companions?.pauseWithHost();
   }
 
   /** `flushed` runs once the frame has left the host, or never will. */
@@ -187,15 +182,17 @@ export class Worker {
   }
 
   residentMb(): number {
-    return this.#meter?.residentMb() ?? 0;
+    return (this.#meter?.residentMb() ?? 0) + (this.companions?.grownMb() ?? 0);
   }
 
   usage(): Usage | undefined {
-    return this.#meter?.usage();
+    const own = this.#meter?.usage();
+    return own && this.companions ? this.companions.addUsage(own) : own;
   }
 
-  /** Whether nothing is on its way to or from the worker. If it is asleep, it is then not waiting for the host. */
+  /** Whether nothing is on its way to or from the worker. If it is asleep, it is then not waiting for a reply. */
   async isSilent(): Promise<boolean> {
+    if (this.companions?.isBusy) return false;
     const channel = this.#channel;
     const [wasFree, bytesRead] = [!channel.isPaused() && channel.writableLength === 0, channel.bytesRead];
     await nextTurn();
@@ -205,7 +202,8 @@ export class Worker {
   kill(): void {
     if (!this.alive) return;
     this.alive = false;
-    this.#keepHostAlive(true); // The host must stay until it has reaped the worker.
+    void this.companions?.kill();
+    keepHostAlive(this.#child, true); // The host must stay until it has reaped the worker.
     // Inside bubblewrap, the worker itself is killed, so that bubblewrap reaps it and exits, leaving no orphan.
     sendSignal(this.#pid ?? Number(this.#child.pid), "SIGKILL");
   }

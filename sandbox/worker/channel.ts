@@ -2,6 +2,7 @@ import { readSync, writeSync } from "node:fs";
 import { KB } from "../../base/bytes.ts";
 import { decode, encode, frameBytes, HEADER_BYTES } from "../frames.ts";
 import type { Frame } from "../protocol.ts";
+import { die } from "./lifeline.ts";
 
 // The worker's end of its pipe to the host process. Reads and writes block: a worker does one thing at a time, and a
 // guest's synchronous file call then needs no second thread.
@@ -13,12 +14,6 @@ const chunk = Buffer.allocUnsafeSlow(64 * KB);
 let unread = chunk.subarray(0, 0);
 let unsent: Buffer[] = [];
 let unsentBytes = 0;
-
-/** Ends the worker without `process.exit`, which can hang. As bubblewrap's process 1, it ignores its own SIGKILL. */
-export function die(): never {
-  process.kill(process.pid, "SIGKILL");
-  return (process as unknown as { reallyExit(code: number): never }).reallyExit(0);
-}
 
 function readInto(target: Buffer, offset: number): number {
   const count = readSync(FD, target, offset, target.length - offset, null);

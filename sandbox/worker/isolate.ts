@@ -33,7 +33,7 @@ export class PluginIsolate {
   readonly #isolate: IsolatedVm.Isolate;
   readonly #context: IsolatedVm.Context;
   readonly #handleFrame: IsolatedVm.Reference;
-  /** Set once the guest has loaded its "native" library. `settle` passes it the outcome of a promise. */
+  /** Set once the guest has loaded its "native" library. `settle` passes it a promise's outcome, or a question. */
   #native: { calls: NativeCalls; settle: IsolatedVm.Reference } | undefined;
   #fileIndex: FileIndex | undefined;
   /** Set once the guest has loaded its "build-files" library. */
@@ -59,9 +59,9 @@ export class PluginIsolate {
 
   #connectNative(memoryMb: number): void {
     if (this.#native) return;
-    const calls = new NativeCalls(memoryMb);
-    const settle = this.#context.evalClosureSync(
-      "const port = { call: $0 }; globalThis.__rhoNative = port; return (id, outcome) => port.settle(id, outcome);",
+    const calls = new NativeCalls(memoryMb, (...args) => settle.applySync(undefined, args));
+    const settle: IsolatedVm.Reference = this.#context.evalClosureSync(
+      "const port = { call: $0 }; globalThis.__rhoNative = port; return (to, value) => (typeof to === 'string' ? port.answer(to, value) : port.settle(to, value));",
       [new ivm.Callback((module: unknown, name: unknown, ...args: unknown[]) => calls.call(module, name, args))],
       { result: { reference: true } },
     );

@@ -2,14 +2,12 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { DEFAULT_LIMITS } from "../limits.ts";
 import { type Frame, Kind, type Load, type Run } from "../protocol.ts";
-import { die, flush, receive, send } from "./channel.ts";
+import { flush, receive, send } from "./channel.ts";
 import { PluginIsolate } from "./isolate.ts";
 import { RunningJob } from "./job.ts";
+import { die, LIFELINE } from "./lifeline.ts";
 
 // A worker's entry point. It keeps many isolates loaded, and runs one job at a time. The host process enforces limits.
-
-/** Without bubblewrap, a thread runs this to end the worker when the host dies, even if a guest is looping. */
-const LIFELINE = `try { require("node:fs").readSync(0, Buffer.alloc(1)); } finally { process.kill(process.pid, "SIGKILL"); }`;
 
 const isolates = new Map<string, PluginIsolate>();
 let job: RunningJob | undefined;

@@ -1,6 +1,7 @@
 // The real folder behind a call's `os.tmpdir()`. It is made on first use, and removed when the call ends.
 import { spawn } from "node:child_process";
 import { mkdirSync, mkdtempSync, readdirSync, realpathSync, statSync } from "node:fs";
+import type { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { cancelled } from "../../../base/abort.ts";
@@ -35,6 +36,7 @@ export class TempFolder {
   isShared = false;
   #real: string | undefined;
   #remove: (() => Promise<unknown>) | undefined;
+  #unref: (() => void) | undefined;
   #hasEnded = false;
 
   get isMade(): boolean {
@@ -63,11 +65,21 @@ export class TempFolder {
     // `detached` gives the shell its own process group, so that it outlives a Ctrl-C.
     const shell = spawn("/bin/sh", args, { env, cwd: "/", stdio: ["pipe", "ignore", "ignore"], detached: true });
     const ended = new Promise((resolve) => shell.once("exit", resolve).on("error", resolve));
+    this.#unref = () => {
+      shell.unref();
+      (shell.stdin as Socket | null)?.unref();
+    };
     this.#remove = () => {
+      shell.ref();
       shell.stdin?.destroy();
       return ended;
     };
     return this.#real;
+  }
+
+  /** Lets rho exit while the folder is still there. It is then removed as after a kill. */
+  unref(): void {
+    this.#unref?.();
   }
 
   /** Returns `undefined`, not a promise, if the folder was never made. */

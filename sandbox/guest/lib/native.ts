@@ -29,6 +29,14 @@ function settle(id: number, outcome: unknown): void {
   awaited.delete(id);
 }
 
+const answerers = new Map<string, (message: unknown) => unknown>();
+
+/** Registers the function that a native module calls back while it runs, as SQLite does a user's function. */
+export function answerNative(module: string, answer: (message: unknown) => unknown): void {
+  answerers.set(module, answer);
+  port.answer = (asker, message) => answerers.get(asker)?.(message);
+}
+
 /** Copies a slice of a larger ArrayBuffer, because isolated-vm would otherwise send all of that buffer. */
 const trim = (arg: unknown): unknown =>
   arg instanceof Uint8Array && arg.byteLength !== arg.buffer.byteLength ? new Uint8Array(arg) : arg;

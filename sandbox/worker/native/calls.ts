@@ -23,9 +23,10 @@ export class NativeCalls {
   readonly #context: NativeContext;
   #lastId = 0;
 
-  constructor(memoryMb: number) {
+  constructor(memoryMb: number, callGuest: NativeContext["callGuest"]) {
     this.#context = {
       memoryBytes: memoryMb * MB,
+      callGuest,
       onDispose: (free) => void this.#disposers.push(free),
       retireWhen: (isHeavy) => void this.#retireChecks.push(isHeavy),
     };

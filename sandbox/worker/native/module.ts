@@ -10,6 +10,8 @@ export type NativeFunctions = Record<string, (...args: never[]) => unknown>;
 export interface NativeContext {
   /** The isolate's memory limit. No argument or result may be larger. */
   memoryBytes: number;
+  /** Runs the function that the guest gave `answerNative` for `module`. Boundary: its result is the plugin's choice. */
+  callGuest(module: string, message: string): unknown;
   /** Runs `free` when the isolate is disposed of. */
   onDispose(free: () => void): void;
   /** After each job, `isHeavy` says whether the module holds so much that the isolate should not be kept. */

@@ -1,0 +1,144 @@
+// Runs one connection's statements. A guest can't tell when it has dropped a statement, so it holds no handle to one:
+// each request carries its SQL, and the compiled statements are only a cache.
+import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
+import { KB } from "../../base/bytes.ts";
+import { keepNewest } from "../../base/recent.ts";
+import { type Batch, STATEMENT_OPTIONS } from "./messages.ts";
+
+const CACHED_STATEMENTS = 200;
+const BATCH_BYTES = 512 * KB;
+const RETURN_ARRAYS = 1 << STATEMENT_OPTIONS.indexOf("returnArrays");
+
+/** A result that the guest has yet to take all of. */
+interface Cursor {
+  rows: Iterator<unknown>;
+  /** The iterator of Node's doesn't keep its statement from being collected. */
+  statement: StatementSync;
+  /** Returns the statement to the cache. */
+  release?(): void;
+  columns?: string[];
+  /** An error that came after the rows of the last batch. The guest gets it when it asks for the next. */
+  failure?: { error: unknown };
+}
+
+const estimateBytes = (row: unknown[]): number =>
+  row.reduce((sum: number, value) => sum + 8 + ((value as { length?: number } | null)?.length ?? 0), 0);
+
+/** A statement is named by its SQL and its options, as the bits of `STATEMENT_OPTIONS`. */
+export class Statements {
+  readonly #compile: (sql: string) => ReturnType<DatabaseSync["prepare"]>;
+  readonly #cache = new Map<string, StatementSync>();
+  readonly #cursors = new Map<number, Cursor>();
+  #lastCursor = 0;
+
+  constructor(compile: (sql: string) => StatementSync) {
+    this.#compile = compile;
+  }
+
+  get hasCursors(): boolean {
+    return this.#cursors.size > 0;
+  }
+
+  #create(sql: string, options: number): StatementSync {
+    const statement = this.#compile(sql);
+    const [readBigInts, returnArrays, bareNames, unknownNames] = STATEMENT_OPTIONS.map(
+      (_, at) => !!(options & (1 << at)),
+    );
+    statement.setReadBigInts(readBigInts === true);
+    statement.setReturnArrays(returnArrays === true);
+    statement.setAllowBareNamedParameters(bareNames === true);
+    statement.setAllowUnknownNamedParameters(unknownNames === true);
+    return statement;
+  }
+
+  /** A statement is out of the cache while it runs, because a user's function may run the same SQL meanwhile. */
+  #borrow(sql: string, options: number): Pick<Cursor, "statement"> & { release(): void } {
+    const key = `${options} ${sql}`;
+    const statement = this.#cache.get(key) ?? this.#create(sql, options);
+    this.#cache.delete(key);
+    return { statement, release: () => keepNewest(this.#cache, key, statement, CACHED_STATEMENTS) };
+  }
+
+  #use<T>(sql: string, options: number, work: (statement: StatementSync) => T): T {
+    const { statement, release } = this.#borrow(sql, options);
+    try {
+      return work(statement);
+    } finally {
+      release();
+    }
+  }
+
+  /** Compiles the statement afresh, to report its errors. Returns the part of `sql` that it consists of. */
+  prepare(sql: string, options: number): string {
+    this.#cache.delete(`${options} ${sql}`);
+    return this.#use(sql, options, (statement) => statement.sourceSQL);
+  }
+
+  run(sql: string, options: number, parameters: SQLInputValue[]): unknown {
+    return this.#use(sql, options, (statement) => statement.run(...parameters));
+  }
+
+  get(sql: string, options: number, parameters: SQLInputValue[]): unknown {
+    return this.#use(sql, options, (statement) => statement.get(...parameters));
+  }
+
+  columns(sql: string): unknown {
+    return this.#create(sql, 0).columns();
+  }
+
+  /** `iterate` binds the parameters without running the statement. */
+  expand(sql: string, options: number, parameters: SQLInputValue[]): string {
+    const statement = this.#create(sql, options);
+    statement.iterate(...parameters).return?.();
+    return statement.expandedSQL;
+  }
+
+  all(sql: string, options: number, parameters: SQLInputValue[]): Batch {
+    const cursor = this.#use(sql, options | RETURN_ARRAYS, (statement) => ({
+      statement,
+      rows: statement.all(...parameters).values(),
+    }));
+    this.#cursors.set(++this.#lastCursor, cursor);
+    return this.next(this.#lastCursor, Number.POSITIVE_INFINITY);
+  }
+
+  iterate(sql: string, options: number, parameters: SQLInputValue[]): Batch {
+    const borrowed = this.#borrow(sql, options | RETURN_ARRAYS);
+    const rows = borrowed.statement.iterate(...parameters);
+    this.#cursors.set(++this.#lastCursor, { ...borrowed, rows });
+    return { rows: [], columns: [], cursor: this.#lastCursor };
+  }
+
+  /** Returns up to `count` more rows, and fewer if they are large. */
+  next(id: number, count: number): Batch {
+    const cursor = this.#cursors.get(id);
+    const rows: unknown[][] = [];
+    if (!cursor) return { rows, columns: [] };
+    let isDone = false;
+    try {
+      if (cursor.failure) throw cursor.failure.error;
+      for (let bytes = 0; rows.length < count && bytes < BATCH_BYTES && !isDone; ) {
+        const { done, value } = cursor.rows.next();
+        if (done) isDone = true;
+        else bytes += estimateBytes(rows[rows.push(value as unknown[]) - 1] ?? []);
+      }
+    } catch (error) {
+      cursor.failure = { error };
+      if (rows.length === 0) {
+        this.stop(id);
+        throw error;
+      }
+    }
+    // The names are read after the first step, at which SQLite recompiles a statement whose table has changed.
+    if (rows.length > 0) cursor.columns ??= cursor.statement.columns().map(({ name }) => name);
+    if (isDone) this.stop(id);
+    return { rows, columns: cursor.columns ?? [], cursor: isDone ? undefined : id };
+  }
+
+  stop(id: number): void {
+    const cursor = this.#cursors.get(id);
+    this.#cursors.delete(id);
+    cursor?.rows.return?.();
+    cursor?.release?.();
+  }
+}
