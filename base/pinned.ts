@@ -11,7 +11,7 @@ export interface Pinned extends Disposable {
 }
 
 /** Linux's flag for a descriptor that refers to a folder without opening it for reading. Node doesn't export it. */
-const O_PATH = 0o10000000;
+export const O_PATH = 0o10000000;
 
 const moved = (): Error => denied("A folder on the way was moved or replaced while it was being used.", "Try again.");
 

@@ -33,6 +33,7 @@ export const MAX = {
   fileBytes: 64 * MB,
   /** What one call may write to the project's files, and again to its temporary folder. */
   writtenBytes: 8192 * MB,
+  createdEntries: 100_000,
   /** The most files and folders that a folder may hold when a plugin renames it. */
   movedEntries: 5000,
   responseBytes: 64 * MB,

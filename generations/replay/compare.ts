@@ -71,7 +71,11 @@ type FinalState = { how: "written" | "appended to"; bytes: Buffer } | { how: "re
 function findFinalStates(files: SideEffects["files"]): Map<string, FinalState> {
   const states = new Map<string, FinalState>();
   const made = new Set<string>();
-  for (const { op, path, content = "", to = "" } of files) {
+  for (const { op, path, content = "", to = "", part } of files) {
+    if (op === "edit") {
+      states.set(`${path} (${part})`, { how: "written", bytes: toBytes(content) });
+      continue;
+    }
     const state = states.get(path);
     if (op === "write") made.add(path);
     if (op === "write" || op === "append") {

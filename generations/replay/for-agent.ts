@@ -1,4 +1,4 @@
-import { listFilesRead } from "../../sandbox/effects/files/replay.ts";
+import { listFilesRead } from "../../sandbox/effects/files/record.ts";
 import { agentMayRead } from "../trial/reach.ts";
 import type { CallRecord } from "./record.ts";
 import type { ReplayReport } from "./report.ts";

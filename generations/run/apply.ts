@@ -3,20 +3,23 @@
 import * as fs from "node:fs";
 import { relative } from "node:path";
 import { getSystemErrorMessage } from "node:util";
-import { writeAll } from "../../base/atomic-write.ts";
-import { KB } from "../../base/bytes.ts";
+import { MB } from "../../base/bytes.ts";
 import { errorCode, RhoError } from "../../base/errors.ts";
-import { openFile } from "../../base/files.ts";
 import { pinEntry } from "../../base/pinned.ts";
+import { changeMode } from "../../sandbox/effects/files/disk.ts";
 import { errnoError } from "../../sandbox/effects/files/errors.ts";
-import { type Chunk, type Overlay, type OverlayFile, readChunk } from "../../sandbox/effects/files/overlay.ts";
+import { isOnlyAppended, isUnchanged, type OverlayFile } from "../../sandbox/effects/files/layer.ts";
+import type { Overlay } from "../../sandbox/effects/files/overlay.ts";
 import { forEachPaced } from "../../sandbox/effects/files/paced.ts";
+import type { Spill } from "../../sandbox/effects/files/spill.ts";
 import { addFolder, duplicate, removeEntry, replaceEntry } from "./backups.ts";
 import { ABSENT, FOLDER, readStamp, readStats, toStamp } from "./file-versions.ts";
+import { listOverwritten, writeAttributes, writePieces } from "./in-place.ts";
 import { grownStamp, type UndoLog } from "./undo-log.ts";
 
-const { O_WRONLY, O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
-const SMALL_BYTES = 64 * KB;
+const { O_CREAT, O_EXCL } = fs.constants;
+/** A file up to this size is cheap to copy, which lets a patch replace it in one step. */
+const COPIED_BYTES = 64 * MB;
 
 /** These error codes mean that something else has changed the path since the call looked at it. */
 const SIGNS_OF_CHANGE = new Set(["ENOENT", "EEXIST", "ENOTEMPTY", "ENOTDIR", "EISDIR", "ELOOP", "ESTALE"]);
@@ -24,6 +27,8 @@ const SIGNS_OF_CHANGE = new Set(["ENOENT", "EEXIST", "ENOTEMPTY", "ENOTDIR", "EI
 export interface ApplyOptions {
   root: string;
   log: UndoLog;
+  /** Holds the bytes that the call wrote. */
+  spill: Spill;
   /** True if the commit comes next. No program of the call can then edit a file, so a backup may be a hard link. */
   isLast: boolean;
   signal?: AbortSignal;
@@ -44,31 +49,54 @@ export function planSteps(overlay: Overlay): Step[] {
   const steps = [...overlay.changes()].map(([real, node]) => ({ real, node, found: readStats(real) }));
   const isDone = ({ real, node, found }: Step): boolean => {
     if (!node) return !found;
-    return isFolderNode(node) ? found?.isDirectory() === true : node.base === real && node.chunks.length === 0;
+    return isUnchanged(node) && (isFolderNode(node) ? found?.isDirectory() === true : node.base === real);
   };
   return steps.filter((step) => !isDone(step)).sort((a, b) => a.real.length - b.real.length);
 }
 
-async function writeChunks(path: string, flags: number, chunks: Chunk[], mode?: number): Promise<void> {
-  using file = openFile(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | flags);
-  if (mode !== undefined) fs.fchmodSync(file.fd, mode & 0o777);
-  await forEachPaced(chunks, undefined, (chunk) => {
-    const bytes = readChunk(chunk);
-    return bytes.length <= SMALL_BYTES ? fs.writeFileSync(file.fd, bytes) : writeAll(file.fd, bytes);
-  });
+const hasContent = (node: OverlayFile): boolean => node.isPatched === true || node.pieces.length > 0;
+
+/** A patch goes in place only if the file is large and stays so, and if the undo log can keep just what it overwrites. */
+function goesInPlace({ real, node, found }: Step, { log, isLast }: ApplyOptions): boolean {
+  if (node?.base !== real || !found?.isFile()) return false;
+  return !node.isPatched || (isLast && node.baseBytes > COPIED_BYTES && !log.isOwn(real));
 }
 
-/** Appends in place, since replacing the file would cut off a program that has it open, such as `tail -f`. */
-async function append(log: UndoLog, real: string, { chunks }: OverlayFile): Promise<void> {
+async function changeInPlace({ real, found: planned }: Step, node: OverlayFile, options: ApplyOptions): Promise<void> {
+  const { log, isLast } = options;
   const found = readStats(real);
-  if (!found?.isFile()) throw errnoError("ESTALE");
+  if (!found || !isSameFile(found, planned, node)) throw errnoError("ESTALE");
+  if (isLast && !log.isOwn(real)) await log.keepRanges(real, found, listOverwritten(node, Number(found.size)));
   log.expect(real, toStamp(found), grownStamp(found.ino));
   using entry = pinEntry(real);
   try {
-    await writeChunks(entry.path, 0, chunks);
+    if (node.hasNewMode && hasContent(node)) changeMode(entry.path, node.stat.mode | 0o200);
+    if (hasContent(node)) await writePieces(entry.path, node, options);
+    writeAttributes(entry.path, node);
   } finally {
     log.expect(real, readStamp(real));
   }
+}
+
+/** An append doesn't mind that another program has appended meanwhile. */
+const isSameFile = (now: fs.BigIntStats, planned: fs.BigIntStats | undefined, node: OverlayFile): boolean =>
+  isOnlyAppended(node) ? now.ino === planned?.ino : toStamp(now) === toStamp(planned);
+
+/** Makes the entry at a temporary path. `source` is a backup of its base. */
+async function create(
+  path: string,
+  node: OverlayFile,
+  source: string | undefined,
+  options: ApplyOptions,
+): Promise<void> {
+  if (node.target !== undefined) fs.symlinkSync(node.target, path);
+  else if (!source) await writePieces(path, node, { ...options, flags: O_CREAT | O_EXCL });
+  else {
+    await duplicate(source, path, options.isLast && isUnchanged(node));
+    if (node.hasNewMode) changeMode(path, node.stat.mode | 0o200);
+    if (hasContent(node)) await writePieces(path, node, options);
+  }
+  writeAttributes(path, node);
 }
 
 export async function applySteps(steps: Step[], options: ApplyOptions): Promise<void> {
@@ -87,12 +115,19 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
       }
     });
 
-  // A moved file is copied from a backup, since its old path may be deleted or overwritten before it is needed.
+  const inPlace = new Set(steps.filter((step) => goesInPlace(step, options)));
+  // A moved or patched file is copied from a backup, since its old path may be changed before it is needed.
   const moved = new Map<string, string>();
-  await each(steps, async ({ real, node, found }) => {
+  await each(steps, async (step) => {
+    const { real, node, found } = step;
+    if (inPlace.has(step)) {
+      // A program that runs later may write into the file, so a hard link won't do, unless a copy would take too long.
+      const isShared = Number(found?.size) > COPIED_BYTES;
+      return isLast ? undefined : log.keep(real, isShared, isShared);
+    }
     if (readStamp(real) !== toStamp(found)) throw errnoError("ESTALE");
-    await log.keep(real, isLast || node?.base !== real);
-    if (node?.base === undefined || node.base === real || isFolderNode(node)) return;
+    await log.keep(real, true);
+    if (node?.base === undefined || isFolderNode(node)) return;
     const backup = await log.backUp(node.base, true);
     if (backup.kind !== "file") throw errnoError("ESTALE");
     moved.set(real, backup.kept);
@@ -113,20 +148,24 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
     removeEntry(real, found?.isDirectory() === true);
   });
 
-  await each(steps, async ({ real, node }) => {
+  await each(steps, async (step) => {
+    const { real, node } = step;
     if (!node) return;
-    const mode = node.hasOwnMode ? node.stat.mode : undefined;
     if (isFolderNode(node)) {
       checkAndLog(real, FOLDER);
-      return addFolder(real, mode);
+      return addFolder(real, node.hasOwnMode ? node.stat.mode | 0o700 : undefined);
     }
-    if (node.base === real) return append(log, real, node);
+    if (inPlace.has(step)) return changeInPlace(step, node, options);
     await replaceEntry(real, log.temporaryName, async (temporary) => {
-      const source = moved.get(real);
-      if (source) await duplicate(source, temporary, isLast && node.chunks.length === 0);
-      if (!source) await writeChunks(temporary, O_CREAT | O_EXCL, node.chunks, mode);
-      else if (node.chunks.length > 0) await writeChunks(temporary, 0, node.chunks);
+      await create(temporary, node, moved.get(real), options);
       checkAndLog(real, toStamp(fs.lstatSync(temporary, { bigint: true })));
     });
+  });
+
+  // Folders come last, since filling one changes its times, and its mode may forbid that.
+  await each(steps.toReversed(), ({ real, node, found }) => {
+    if (!node || !isFolderNode(node)) return;
+    using entry = pinEntry(real);
+    writeAttributes(entry.path, { ...node, hasNewMode: node.hasNewMode || (node.hasOwnMode && !found?.isDirectory()) });
   });
 }

@@ -7,17 +7,19 @@ import { pipeline } from "node:stream/promises";
 import { Draft } from "../../base/atomic-write.ts";
 import { denied, errorCode } from "../../base/errors.ts";
 import { succeeds } from "../../base/fallback.ts";
-import { openFile } from "../../base/files.ts";
 import { pinEntry } from "../../base/pinned.ts";
+import { changeMode } from "../../sandbox/effects/files/disk.ts";
 import type { EarlierEntry } from "../checkpointer.ts";
 import { readStats } from "./file-versions.ts";
+import { type EditBackup, undoEdit } from "./in-place.ts";
 
 const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
 
 export type Backup =
   | Exclude<EarlierEntry, { kind: "file" }>
   /** `kept` is the path of a hard link or a copy. A link grows when the file is appended to, so the size is noted. */
-  | { kind: "file"; kept: string; size: number; mtimeMs: number };
+  | { kind: "file"; kept: string; size: number; mtimeMs: number; mode?: number; willGrow?: boolean }
+  | EditBackup;
 
 // Boundary: other processes -> host. `copyFile` would follow a link that a program has swapped in, to any file at all.
 async function copy(from: string, to: string): Promise<void> {
@@ -42,8 +44,14 @@ export async function backUp(real: string, kept: string, mayShare: boolean): Pro
   using entry = pinEntry(real);
   if (stats.isSymbolicLink()) return { kind: "symlink", target: fs.readlinkSync(entry.path) };
   await duplicate(entry.path, kept, mayShare);
-  return { kind: "file", kept, size: Number(stats.size), mtimeMs: Number(stats.mtimeNs) / 1e6 };
+  return { kind: "file", kept, ...describeFile(stats) };
 }
+
+export const describeFile = ({ size, mode, mtimeNs }: fs.BigIntStats): Record<"size" | "mode" | "mtimeMs", number> => ({
+  size: Number(size),
+  mode: Number(mode) & 0o7777,
+  mtimeMs: Number(mtimeNs) / 1e6,
+});
 
 /** Makes a backup from a checkpoint, for a path that a program changed before rho could back it up. */
 export async function keepEarlier(earlier: EarlierEntry, kept: string): Promise<Backup> {
@@ -73,8 +81,7 @@ export function addFolder(real: string, mode?: number): void {
 
 export function setFolderMode(real: string, mode: number): void {
   using entry = pinEntry(real);
-  using folder = openFile(entry.path, O_RDONLY | O_NOFOLLOW | fs.constants.O_DIRECTORY);
-  fs.fchmodSync(folder.fd, mode & 0o7777);
+  changeMode(entry.path, mode);
 }
 
 /** Calls `make` to create an entry at a temporary path, and then renames that over `real`. */
@@ -93,12 +100,20 @@ export async function replaceEntry(
 export async function putBack(real: string, backup: Backup, temporaryName: string, mayShare: boolean): Promise<void> {
   if (backup.kind === "folder") addFolder(real, backup.mode);
   if (backup.kind === "symlink") await replaceEntry(real, temporaryName, (path) => fs.symlinkSync(backup.target, path));
+  if (backup.kind === "edited") await undoEdit(real, backup);
   if (backup.kind !== "file") return;
   const [kept, current] = [fs.lstatSync(backup.kept, { bigint: true }), readStats(real)];
-  if (kept.ino !== current?.ino || kept.dev !== current.dev) {
-    await replaceEntry(real, temporaryName, (path) => duplicate(backup.kept, path, mayShare));
-  } else if (kept.isFile() && kept.size > backup.size) {
-    fs.truncateSync(backup.kept, backup.size);
-    fs.lutimesSync(backup.kept, new Date(), backup.mtimeMs / 1000);
-  }
+  const isInPlace = kept.ino === current?.ino && kept.dev === current.dev;
+  if (!isInPlace) await replaceEntry(real, temporaryName, (path) => duplicate(backup.kept, path, mayShare));
+  if (!kept.isFile() || !(isInPlace || backup.willGrow)) return;
+  // The backup is a hard link, and so has shared in what was done to the file in place.
+  const { size, mtimeMs, mode = Number(kept.mode) & 0o7777 } = backup;
+  await undoEdit(real, {
+    kind: "edited",
+    kept: "",
+    ranges: [],
+    size: Math.min(size, Number(kept.size)),
+    mode,
+    mtimeMs,
+  });
 }

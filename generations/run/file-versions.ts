@@ -2,7 +2,7 @@
 
 import { hash } from "node:crypto";
 import * as fs from "node:fs";
-import { MB } from "../../base/bytes.ts";
+import { KB, MB } from "../../base/bytes.ts";
 import { orUndefined } from "../../base/fallback.ts";
 import { openFile } from "../../base/files.ts";
 import { pinEntry } from "../../base/pinned.ts";
@@ -13,6 +13,7 @@ export const FOLDER = "folder";
 /** Modification times can be this coarse, so a recently changed file is also compared by its content. */
 const RECENT_MS = 2000;
 const HASHED_BYTES = MB;
+const HASHED_END_BYTES = 64 * KB;
 
 /** Returns `undefined` if nothing is there, or if a link or a file has replaced one of the folders above it. */
 export function readStats(real: string): fs.BigIntStats | undefined {
@@ -40,10 +41,31 @@ const hashFile = (real: string): string | undefined =>
   });
 
 /** Notes the path's current version, and returns a function that says whether it has changed since. */
-export function watchForChange(real: string): () => boolean {
-  const stats = readStats(real);
+export function watchForChange(real: string, stats = readStats(real)): () => boolean {
   const stamp = toStamp(stats);
-  const isRecent = stats?.isFile() && Date.now() - Number(stats.mtimeMs) < RECENT_MS;
-  const content = isRecent ? hashFile(real) : undefined;
+  const content = stats?.isFile() && isRecent(stats) ? hashFile(real) : undefined;
   return () => readStamp(real) !== stamp || (content !== undefined && hashFile(real) !== content);
 }
+
+/** Hashes the last bytes before `size`. Returns `undefined` if the file can't be read. */
+const hashEnd = (real: string, size: number): string | undefined =>
+  orUndefined(() => {
+    using entry = pinEntry(real);
+    using file = openFile(entry.path, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK);
+    const bytes = Buffer.alloc(Math.min(size, HASHED_END_BYTES));
+    fs.readSync(file.fd, bytes, 0, bytes.length, size - bytes.length);
+    return hash("sha1", bytes);
+  });
+
+/** Notes where a file ends, and returns a function that says whether it has since only been appended to. */
+export function watchForGrowth(real: string, stats: fs.BigIntStats): () => boolean {
+  const end = hashEnd(real, Number(stats.size));
+  return () => {
+    const now = readStats(real);
+    if (now?.ino !== stats.ino || now.mode !== stats.mode || now.size <= stats.size) return false;
+    return end !== undefined && hashEnd(real, Number(stats.size)) === end;
+  };
+}
+
+/** Whether a file was changed so recently that a program may still be writing it. */
+export const isRecent = (stats: fs.BigIntStats): boolean => Date.now() - Number(stats.mtimeMs) < RECENT_MS;

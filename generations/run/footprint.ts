@@ -109,13 +109,14 @@ export class Footprint {
 
   /** Counts a nested call's read as this run's own, since this run may go on to write the same item. */
   inherit(name: string, reading: ReadRecord): void {
-    if (this.has(name) || this.#holds(name)) return;
+    if (this.has(name) || this.holds(name)) return;
     this.note(name, reading);
     this.#inherited.add(name);
   }
 
-  #holds(name: string): boolean {
-    return this.#held.has(name) || (this.#caller ? this.#caller.#holds(name) : false);
+  /** Whether this run or a caller has the lock, so that no other call can change the item. */
+  holds(name: string): boolean {
+    return this.#held.has(name) || (this.#caller ? this.#caller.holds(name) : false);
   }
 
   /** Whether a stale read can be fixed by restarting this run and every caller that uses its result. */

@@ -2,19 +2,19 @@
 
 import { basename, dirname, relative } from "node:path";
 import pLimit from "p-limit";
+import { MB } from "../../base/bytes.ts";
 import { orUndefined } from "../../base/fallback.ts";
 import { isWithin } from "../../base/paths.ts";
 import { DISK } from "../../sandbox/effects/files/disk.ts";
-import { FileOperations, followsLink } from "../../sandbox/effects/files/operations.ts";
+import { FileOperations } from "../../sandbox/effects/files/operations.ts";
 import { Overlay } from "../../sandbox/effects/files/overlay.ts";
-import type { FileEffect } from "../../sandbox/effects/files/requests.ts";
+import { type FileEffect, followsLink, isContentRead, listPaths } from "../../sandbox/effects/files/requests.ts";
 import type { FileRules } from "../../sandbox/effects/files/rules.ts";
 import type { EffectReply } from "../../sandbox/effects/handler.ts";
 import { fileLockName, lockName } from "../store/call-lock-names.ts";
 import { applySteps, planSteps } from "./apply.ts";
-import { ABSENT, readStamp, readStats, watchForChange } from "./file-versions.ts";
+import { ABSENT, isRecent, readStamp, readStats, watchForChange, watchForGrowth } from "./file-versions.ts";
 import type { Footprint, WaitOptions } from "./footprint.ts";
-import { Spill } from "./spill.ts";
 import type { UndoLog } from "./undo-log.ts";
 
 /** The set is empty if there is no such folder. */
@@ -35,7 +35,6 @@ interface FilesOwner {
 export class LiveFiles {
   readonly #transaction: FilesOwner;
   readonly #rules: FileRules;
-  readonly #spill: Spill;
   readonly #overlay: Overlay;
   readonly #files: FileOperations;
   readonly #inOrder = pLimit(1);
@@ -55,8 +54,7 @@ export class LiveFiles {
   constructor(transaction: FilesOwner, rules: FileRules) {
     this.#transaction = transaction;
     this.#rules = rules;
-    this.#spill = new Spill(transaction.context.store.folder);
-    this.#overlay = new Overlay(DISK, (bytes) => this.#spill.hold(bytes));
+    this.#overlay = new Overlay(DISK, transaction.context.store.folder);
     this.#files = new FileOperations(rules, this.#overlay);
   }
 
@@ -97,17 +95,17 @@ export class LiveFiles {
 
   async #prepare(effect: FileEffect, waiting: WaitOptions): Promise<void> {
     const moves = effect.op === "fs.remove" || effect.op === "fs.rename";
-    const paths = effect.op === "fs.rename" ? [effect.path, effect.to] : [effect.path];
-    for (const real of paths.flatMap((path) => this.#locate(path, followsLink(effect)) ?? [])) {
+    for (const real of listPaths(effect).flatMap((path) => this.#locate(path, followsLink(effect)) ?? [])) {
       const isFolder = this.#overlay.kindOf(real) === "directory";
       if (moves) {
-        for (const file of this.#appended) if (isWithin(real, file)) await this.#read(file, false, waiting);
+        for (const file of this.#appended) if (isWithin(real, file)) await this.#read(file, effect, waiting);
         await this.#replace(real, waiting);
       } else if (effect.op === "fs.list") await this.#list(real, waiting);
       else if (effect.op === "fs.mkdir") {
         if (!effect.recursive && !isFolder) await this.#replace(real, waiting);
       } else if (isFolder || !this.#rules.may("write", real)) continue;
-      else if (effect.op !== "fs.write") await this.#read(real, effect.op === "fs.read", waiting);
+      else if (effect.op === "fs.symlink") await this.#replace(real, waiting);
+      else if (effect.op !== "fs.write") await this.#read(real, effect, waiting);
       else if (!effect.append || effect.exclusive) await this.#replace(real, waiting, !effect.exclusive);
       else if (!this.#needsLock(real)) this.#appended.add(real);
     }
@@ -120,16 +118,35 @@ export class LiveFiles {
     if (this.#appended.delete(real)) this.#overlay.rebase(real);
   }
 
-  async #read(real: string, isContent: boolean, waiting: WaitOptions): Promise<void> {
+  /** Prepares for an effect that depends on what is at the path: a read, or a change to a part of it. */
+  async #read(real: string, effect: FileEffect, waiting: WaitOptions): Promise<void> {
     const { footprint } = this.#transaction;
+    const isContent = isContentRead(effect);
     // After a POST, a file that the run has only seen with `stat` is read afresh, since the server may have written it.
     const mayBeNewer = this.#hasRunHelper || (!footprint.isRepeatable && this.#noted.get(real) === false);
-    const isAgain = isContent && mayBeNewer && !this.#overlay.covers(real);
+    const continuesRead = effect.op === "fs.readAt" && effect.position > 0 && this.#noted.get(real) === true;
+    const isAgain = isContent && mayBeNewer && !continuesRead && !this.#overlay.covers(real);
     if (!this.#noted.has(real) || isAgain) {
       await footprint.takeToRead(() => [this.#name(real)], waiting);
-      this.#note(real);
+      this.#note(real, false, await this.#watch(real, effect));
     }
     if (isContent && !this.#overlay.covers(real)) this.#noted.set(real, true);
+  }
+
+  /**
+   * Like `watchForChange`, but lines that another program adds to a log are no change, unless the run would overwrite
+   * them. Another call's lines are one, and only the file's lock tells the two apart. Watching it takes a write to the
+   * database, so a small or quiet file goes without: if it grows, the call restarts once, and then holds the lock.
+   */
+  async #watch(real: string, { op }: FileEffect): Promise<() => boolean> {
+    const { footprint } = this.#transaction;
+    const [name, found] = [this.#name(real), readStats(real)];
+    const isLocked = footprint.holds(name);
+    const mayBeLog = found?.isFile() && (isLocked || found.size > MB || (op === "fs.readAt" && isRecent(found)));
+    if (!found || !mayBeLog) return watchForChange(real, found);
+    const hasHadOthers = isLocked ? () => false : await footprint.watchLock(name);
+    const [changed, hasOnlyGrown] = [watchForChange(real, found), watchForGrowth(real, found)];
+    return () => changed() && !(this.#overlay.isAtMostAppended(real) && !hasHadOthers() && hasOnlyGrown());
   }
 
   /** Prepares to overwrite a path. It usually locks it now, so that a later change can't be another call's. */
@@ -204,7 +221,8 @@ export class LiveFiles {
       footprint.check(written); // Files may have changed while the checkpoint was taken.
       const changedByOthers = (real: string): never => footprint.failAsStale(this.#name(real));
       try {
-        await applySteps(steps, { root: this.#rules.root, log, isLast, signal: waiting.signal, changedByOthers });
+        const [{ root }, { spill }, { signal }] = [this.#rules, this.#overlay, waiting];
+        await applySteps(steps, { root, log, spill, isLast, signal, changedByOthers });
         for (const { real } of steps) if (this.#noted.has(real)) this.#noted.set(real, false);
         this.#overlay.clear();
         this.#replaced.clear();
@@ -237,6 +255,6 @@ export class LiveFiles {
 
   /** Waits for the file operation that is running, and then frees the uncommitted writes. */
   close(): Promise<void> {
-    return this.#inOrder(() => this.#spill[Symbol.dispose]());
+    return this.#inOrder(() => this.#overlay[Symbol.dispose]());
   }
 }

@@ -65,6 +65,7 @@ export class LiveEffects implements Effects, LiveRun {
   readonly env: NodeJS.ProcessEnv;
   readonly unconfined: boolean;
   readonly isTool: boolean;
+  readonly isNested: boolean;
   readonly #context: LiveContext;
   readonly #info: RunInfo;
   readonly #retry: RetryState;
@@ -82,6 +83,7 @@ export class LiveEffects implements Effects, LiveRun {
     this.env = context.env;
     this.unconfined = context.unconfined;
     this.isTool = info.isTool;
+    this.isNested = info.callers.length > 0;
     const { call, subject, isTool, callers, by = plugin.name } = info;
     const caller = callers[0]?.transaction;
     // A gate or a subscriber commits even if the call then fails, unless a caller uses this plugin or its storage.

@@ -8,8 +8,9 @@ import { errorCode } from "../../base/errors.ts";
 import { isWithin } from "../../base/paths.ts";
 import { forEachPaced } from "../../sandbox/effects/files/paced.ts";
 import type { EarlierEntry, WorkStart } from "../checkpointer.ts";
-import { type Backup, backUp, keepEarlier, putBack, removeEntry, setFolderMode } from "./backups.ts";
+import { type Backup, backUp, describeFile, keepEarlier, putBack, removeEntry, setFolderMode } from "./backups.ts";
 import { ABSENT, readStamp, readStats, toStamp } from "./file-versions.ts";
+import { type Range, saveRanges } from "./in-place.ts";
 
 const LOG_FILE = "log";
 
@@ -33,7 +34,7 @@ export interface RunningPrograms {
 /** A line records the checkpoint's start, a path's change, the start of programs, or (as their id) their end. */
 type Line = WorkStart | [string, Change] | RunningPrograms | string;
 
-/** A stamp prefix that matches the file at any size, for use while it is being appended to. */
+/** A stamp prefix that matches the file at any size, for use while it is being changed in place. */
 export const grownStamp = (ino: bigint): string => `${ino} `;
 
 /**
@@ -79,7 +80,7 @@ export class UndoLog {
     if (typeof line === "string") this.#programs.delete(line);
     else if (Array.isArray(line)) {
       const [path, change] = line;
-      if (change.before.kind === "file") change.before.kept = join(this.folder, basename(change.before.kept));
+      if ("kept" in change.before) change.before.kept = join(this.folder, basename(change.before.kept));
       this.#changes.set(toReal(path), change);
     } else if ("cause" in line) this.start = line;
     else {
@@ -146,12 +147,24 @@ export class UndoLog {
   }
 
   /** Backs up a path that is about to change, unless its content is already the call's own work. */
-  async keep(real: string, mayShare: boolean): Promise<void> {
+  async keep(real: string, mayShare: boolean, willGrow?: boolean): Promise<void> {
     const lacking = this.#chain.filter((log) => !log.isOwn(real));
     if (lacking.length === 0) return;
     const stamps = [readStamp(real)];
-    const before = await this.backUp(real, mayShare);
+    const backup = await this.backUp(real, mayShare);
+    const before = willGrow && backup.kind === "file" ? { ...backup, willGrow } : backup;
     for (const log of lacking) log.#enter(real, { before, stamps });
+  }
+
+  /**
+   * Backs up only the parts of a file that a change in place overwrites. That is enough only for a top-level call's
+   * first and last change to the file.
+   */
+  async keepRanges(real: string, found: fs.BigIntStats, ranges: Range[]): Promise<void> {
+    this.#open();
+    const kept = join(this.folder, randomUUID());
+    if (ranges.length > 0) await saveRanges(real, ranges, kept);
+    this.#enter(real, { before: { kind: "edited", kept, ranges, ...describeFile(found) }, stamps: [toStamp(found)] });
   }
 
   /** Records the stamps that count as the call's own work at a backed-up path from now on. */
@@ -218,13 +231,16 @@ export class UndoLog {
       if (isTopLevel && readStats(temporary)) removeEntry(temporary, false);
     });
     const own = [...this.#changes].filter(([real]) => this.isOwn(real)).sort(([a], [b]) => a.length - b.length);
-    // Folders' modes are restored first, since a folder that a program made read-only can't be emptied.
-    await tryEach(own, ([real, { before, isFromProgram }]) => {
-      if (isFromProgram && readStats(real)?.isDirectory())
-        setFolderMode(real, before.kind === "folder" ? before.mode : 0o755);
+    // Folders' modes are restored first, since a folder that the call made read-only can't be emptied.
+    await tryEach(own, ([real, { before }]) => {
+      const [stats, mode] = [readStats(real), before.kind === "folder" ? before.mode : 0o755];
+      if (stats?.isDirectory() && (Number(stats.mode) & 0o7777) !== mode) setFolderMode(real, mode);
     });
     await tryEach(own.toReversed(), ([real, { before }]) => this.#makeRoom(real, before));
     await tryEach(own, async ([real, { before }]) => {
+      // The file has another stamp at each step of undoing a change in place, and a recovery must still know it.
+      const ino = before.kind === "edited" && readStats(real)?.ino;
+      if (ino) this.expect(real, grownStamp(ino));
       await putBack(real, before, this.temporaryName, isTopLevel);
       if (!isTopLevel) this.expect(real, readStamp(real));
     });

@@ -27,9 +27,9 @@ export interface TrialPermissions {
 }
 
 // Boundary: unapproved code -> real effects. Declaring a permission grants nothing here: only a person's consent does.
-/** The effects of one trial. It reads the real project, and keeps all that it writes in memory. */
+/** The effects of one trial. It reads the real project, and keeps all that it writes to itself. */
 export class TrialEffects implements Effects, AsyncDisposable {
-  readonly overlay = new Overlay(DISK);
+  readonly overlay: Overlay;
   readonly observer = new Observer();
   /** A phrase for each effect that the plugin asked for and the trial refused. */
   readonly withheld = new Set<string>();
@@ -43,6 +43,7 @@ export class TrialEffects implements Effects, AsyncDisposable {
     const readOnly = { ...plugin, permissions: { ...plugin.permissions, write: [] } }; // Programs get no write access.
     this.#context = context;
     this.#remedy = remedy;
+    this.overlay = new Overlay(DISK, context.store.folder);
     const { observer, overlay } = this;
     this.#run = { plugin, bounds: context.bounds, observer, reach, overlay, storage: draft };
     this.#live = live && new LiveEffects(context, readOnly, { call: live, isTool: true, callers: [] });
@@ -71,6 +72,7 @@ export class TrialEffects implements Effects, AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
+    this.overlay[Symbol.dispose]();
     await this.#live?.close();
   }
 }

@@ -111,7 +111,7 @@ async function runOne(
     return { complaint: 'has a "now" that is not a time. Write it like "2030-01-31T12:00:00Z".' };
   let outcome: Outcome | undefined;
   try {
-    const effects = new ExampleEffects(setting);
+    using effects = new ExampleEffects(setting);
     outcome = await subject.run(example, effects, unapproved({ now: example.now, region }));
     if (outcome.ok || !/^(cancelled|sandbox_unavailable)$/.test(outcome.error.code)) {
       const failure = outcome.ok ? undefined : outcome;

@@ -31,6 +31,8 @@ export interface ExampleRun<Granted, Given> {
   plugin: Plugin<Granted>;
   bounds: Bounds;
   observer?: Observer;
+  /** The project's files. It starts with those that the example lists. */
+  overlay: Overlay;
   /** The example, as the plugin wrote it. */
   given: Partial<Given>;
   /**
@@ -42,7 +44,7 @@ export interface ExampleRun<Granted, Given> {
   expect(label: string, expected: unknown, actual: () => Promise<unknown>): void;
 }
 
-/** One trial of unapproved code. It reads the real project, and all that it writes stays in memory. */
+/** One trial of unapproved code. It reads the real project, and all that it writes stays in the overlay. */
 export interface TrialRun<Granted> {
   plugin: Plugin<Granted>;
   bounds: Bounds;

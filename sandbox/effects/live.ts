@@ -1,5 +1,6 @@
 import type { Json } from "../../base/json.ts";
 import type { Redactor } from "../../base/secrets/redactor.ts";
+import type { Note } from "../protocol.ts";
 import type { FileEffect } from "./files/requests.ts";
 import type { Bounds, FileRules } from "./files/rules.ts";
 import type { EffectContext, EffectReply, Plugin } from "./handler.ts";
@@ -28,8 +29,12 @@ export interface LiveRun<Granted = unknown> {
   readonly unconfined: boolean;
   /** False for a gate or a subscriber. */
   readonly isTool: boolean;
+  /** Whether another plugin's call is waiting for this one. */
+  readonly isNested: boolean;
   readonly secrets: ReadonlyMap<string, string>;
   readonly redactor: Redactor;
+  /** Writes to the plugin's log. */
+  note(note: Note): void;
   /** Disposes of the resource when the run ends. */
   use<T extends AsyncDisposable>(resource: T): T;
   /** Runs work that can't be undone or repeated. The run's writes go to disk first, and the run can no longer restart. */
@@ -42,7 +47,7 @@ export interface LiveRun<Granted = unknown> {
   keepRandom(label: string, result: string): string | undefined;
   /** Call this before a read. If a calling plugin could write the file, this counts the read as that caller's too. */
   beforeRead(path: string, context: EffectContext): Promise<void>;
-  /** `performFile` and `performStorage` keep their changes in memory until the run commits. */
+  /** `performFile` and `performStorage` hold their changes back until the run commits. */
   performFile(rules: FileRules, effect: FileEffect, context: EffectContext): Promise<EffectReply>;
   performStorage(effect: StorageEffect, context: EffectContext): Promise<EffectReply>;
   callTool(name: string, input: Json, context: EffectContext): Promise<Json>;

@@ -26,8 +26,14 @@ export interface RecordedReply {
 
 /** What a call did, which a replay compares. */
 export interface SideEffects {
-  /** File changes, in the order that they were made. */
-  files: { op: "write" | "append" | "remove" | "rename"; path: string; content?: Content; to?: string }[];
+  /** File changes, in the order that they were made. An edit sets one `part` of a file, such as its mode. */
+  files: {
+    op: "write" | "append" | "edit" | "remove" | "rename";
+    path: string;
+    content?: Content;
+    to?: string;
+    part?: string;
+  }[];
   /** HTTP requests, commands and tool calls. `asked` is the key, and `detail` holds the rest, such as headers. */
   requests: { asked: string; detail?: string }[];
   /** A key's last value, as JSON text, or null for a deletion. */
@@ -89,11 +95,7 @@ export class Recorder {
   }
 
   /** Records the result or the error of `work`, and passes it on. */
-  async noteReply<T>(
-    asked: string,
-    work: Promise<T>,
-    toReply: (result: T) => Omit<RecordedReply, "asked">,
-  ): Promise<T> {
+  async noteReply<T>(asked: string, work: Promise<T>, toReply: (result: T) => Partial<RecordedReply>): Promise<T> {
     try {
       const result = await work;
       const reply = this.isFull ? {} : toReply(result);

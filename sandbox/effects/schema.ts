@@ -10,6 +10,10 @@ export const count = (value: unknown): value is number => Number.isSafeInteger(v
 export const texts = (value: unknown): value is string[] => Array.isArray(value) && value.every(text);
 /** Accepts any value that is present: it came from `JSON.parse`, so it is already JSON. */
 export const json = (value: unknown): value is Json => value !== undefined;
+export const optional =
+  <T>(check: Check<T>): Check<T | undefined> =>
+  (value): value is T | undefined =>
+    value === undefined || check(value);
 export const oneOf =
   <T extends string>(...choices: T[]): Check<T> =>
   (value): value is T =>
@@ -30,7 +34,9 @@ export interface Operation {
 /** A kind's operations, by the name that the guest sends as `op`. */
 type Operations = Record<string, Operation>;
 
-type Checked<Fields> = { [Field in keyof Fields]: Fields[Field] extends Check<infer T> ? T : never };
+type Values<Fields> = { [Field in keyof Fields]: Fields[Field] extends Check<infer T> ? T : never };
+type OptionalKeys<T> = { [Key in keyof T]: undefined extends T[Key] ? Key : never }[keyof T];
+type Checked<Fields, All = Values<Fields>> = Omit<All, OptionalKeys<All>> & Partial<Pick<All, OptionalKeys<All>>>;
 
 /** The type of a request for one of these operations. Bytes and long text go in `payload`, outside the JSON. */
 export type EffectOf<Ops> = Ops extends Operations

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { KB, MB } from "../../base/bytes.ts";
 import { createStorageView, StorageDraft } from "../../sandbox/effects/storage/draft.ts";
 import { DEFAULT_LIMITS, MAX } from "../../sandbox/limits.ts";
+import { TEMP_ROOT } from "../../sandbox/protocol.ts";
 import { attempts, callWith, ending, FS, serve, sharedSandbox } from "./support.ts";
 
 const box = sharedSandbox();
@@ -65,25 +66,21 @@ test("reading a file", async () => {
   sparseFile("over", MAX.fileBytes + 1);
   expect(await box.call(build, { input: "full" })).toMatchObject({ output: MAX.fileBytes });
   expect(await box.call(build, { input: "over" })).toMatchObject(
-    refusal("over is over the limit of 64 MB for a file. Work on a smaller file."),
+    refusal(
+      "over is over the limit of 64 MB for reading a file at once. Read it in parts, with createReadStream or a handle's read.",
+    ),
   );
 });
 
-test("writing a file, at once or by appending", async () => {
-  const roomy = { ...withFiles, limits: { ...limits, memoryMb: 256 } };
-  const write = await box.prepare("await fsp.writeFile('written', new Uint8Array(input))", roomy);
-  expect(ending(await box.call(write, { input: MAX.fileBytes }))).toBe("ok");
-  expect(await box.call(write, { input: MAX.fileBytes + 1 })).toMatchObject(
-    refusal("A plugin may hand the host 64 MB of data, or 8 MB of arguments, at a time. Send it in parts."),
-  );
-  expect(statSync(join(box.root, "written")).size).toBe(MAX.fileBytes);
-
-  sparseFile("log", MAX.fileBytes - 1);
-  const append = await box.prepare("await fsp.appendFile('log', 'x')", withFiles);
-  expect(ending(await box.call(append))).toBe("ok");
-  expect(await box.call(append)).toMatchObject(
-    refusal("log is over the limit of 64 MB for a file. Work on a smaller file."),
-  );
+test("what a call writes, in the project and in its temporary folder", async () => {
+  const body = `await fsp.writeFile(input.path, "x"); await fsp.truncate(input.path, input.size); await fsp.rm(input.path);`;
+  const build = await box.prepare(body, withFiles);
+  for (const path of ["written", `${TEMP_ROOT}/written`]) {
+    expect(ending(await box.call(build, { input: { path, size: MAX.writtenBytes } }))).toBe("ok");
+    expect(await box.call(build, { input: { path, size: MAX.writtenBytes + 1 } })).toMatchObject(
+      refusal("A call may write 8 GB in all. Write less in one call."),
+    );
+  }
 });
 
 test("moving a folder", async () => {
@@ -183,9 +180,9 @@ test("host calls", async () => {
 });
 
 test("bytes handed to the host", async () => {
-  const body = `const part = new Uint8Array(${4 * MB - KB}); for (let i = 0; i < input; i++) await fsp.writeFile("f", part);`;
-  const build = await box.prepare(body, withFiles);
-  const send = (parts) => callWith(box, build, { files: async () => ({}) }, {}, parts);
+  const body = `const part = "x".repeat(${4 * MB - KB}); for (let i = 0; i < input; i++) await call.storage.set("k", part);`;
+  const build = await box.prepare(body, { limits });
+  const send = (parts) => callWith(box, build, { storage: async () => ({}) }, {}, parts);
   expect(ending(await send(MAX.sentBytes / (4 * MB)))).toBe("ok");
   expect(await send(MAX.sentBytes / (4 * MB) + 1)).toMatchObject(
     refusal("The call handed the host more than 256 MB. Do less in one call.", "crash"),

@@ -23,7 +23,7 @@ export function effectsWith({ note = NO_EFFECTS.note, ...handlers } = {}) {
 
 /** Performs one file effect as a live call does, and commits it at once. */
 export async function performFile(rules, effect, signal = undefined) {
-  const overlay = new Overlay(DISK);
+  using overlay = new Overlay(DISK);
   const reply = await new FileOperations(rules, overlay).perform(effect, signal);
   const steps = planSteps(overlay);
   if (steps.length === 0) return reply;
@@ -34,7 +34,7 @@ export async function performFile(rules, effect, signal = undefined) {
     throw new Error(`${real} changed meanwhile.`);
   };
   try {
-    await applySteps(steps, { root: rules.root, log, isLast: true, signal, changedByOthers });
+    await applySteps(steps, { root: rules.root, log, spill: overlay.spill, isLast: true, signal, changedByOthers });
   } finally {
     log.close();
     rmSync(folder, { recursive: true, force: true });

@@ -2,42 +2,64 @@
 import { constants } from "node:os";
 import { getSystemErrorMap } from "node:util";
 import { formatBytes } from "../../../base/bytes.ts";
-import { errorCode, RhoError, tooLarge } from "../../../base/errors.ts";
+import { denied, errorCode, RhoError, tooLarge } from "../../../base/errors.ts";
 import { MAX } from "../../limits.ts";
 import { SystemError } from "../handler.ts";
-import type { FileEffect } from "./requests.ts";
+import { type FileEffect, isContentRead } from "./requests.ts";
 
 /** An error like Node's for a code such as ENOENT. `toFileError` adds the message, the system call and the path. */
 export const errnoError = (code: string): Error =>
   Object.assign(new Error(code), { code, errno: -constants.errno[code as keyof typeof constants.errno] });
 
 export const fileTooLarge = (path: string): RhoError =>
-  tooLarge(`${path} is over the limit of ${formatBytes(MAX.fileBytes)} for a file.`, "Work on a smaller file.");
+  tooLarge(
+    `${path} is over the limit of ${formatBytes(MAX.fileBytes)} for reading a file at once.`,
+    "Read it in parts, with createReadStream or a handle's read.",
+  );
+
+export const notRegular = (path: string): RhoError => denied(`${path} is not a regular file.`);
 
 export function notRecursive(path: string): SystemError {
   const message = `Path is a directory: rm returned EISDIR (is a directory) ${path}`;
   return new SystemError({ code: "ERR_FS_EISDIR", message, errno: 21, syscall: "rm", path });
 }
 
+const SYSCALLS: Partial<Record<FileEffect["op"], string>> = {
+  "fs.list": "scandir",
+  "fs.read": "open",
+  "fs.readAt": "open",
+  "fs.write": "open",
+  "fs.writeAt": "open",
+  "fs.truncate": "open",
+};
+
 function nameSyscall(effect: FileEffect): string {
   if (effect.op === "fs.remove") return effect.as === "rm" ? "lstat" : effect.as;
   if (effect.op === "fs.stat") return effect.follow ? "stat" : "lstat";
-  if (effect.op === "fs.list") return "scandir";
-  return effect.op === "fs.read" || effect.op === "fs.write" ? "open" : effect.op.slice("fs.".length);
+  if (effect.op === "fs.utimes") return effect.follow ? "utime" : "lutime";
+  return SYSCALLS[effect.op] ?? effect.op.slice("fs.".length);
 }
+
+let systemErrors: Map<string, [errno: number, description: string]> | undefined;
 
 /** Converts an error to Node's form for the guest. It names the path that the guest gave, to hide the real one. */
 export function toFileError(error: unknown, effect: FileEffect): Error {
   if (error instanceof RhoError || error instanceof SystemError) return error;
   const code = errorCode(error)?.replace(/^ERR_.*/, "EINVAL") ?? "EIO";
-  const [errno, [, description] = [code, "unknown error"]] =
-    [...getSystemErrorMap()].find(([, [name]]) => name === code) ?? [];
-  if (code === "EISDIR" && effect.op === "fs.read") {
+  systemErrors ??= new Map([...getSystemErrorMap()].map(([errno, [name, text]]) => [name, [errno, text]]));
+  const [errno, description = "unknown error"] = systemErrors.get(code) ?? [];
+  if (code === "EISDIR" && isContentRead(effect)) {
     return new SystemError({ code, errno, syscall: "read", message: `${code}: ${description}, read` });
   }
-  const { path } = effect;
-  const dest = effect.op === "fs.rename" ? effect.to : undefined;
+  const [path, dest] =
+    effect.op === "fs.symlink" ? [effect.target, effect.path] : [effect.path, "to" in effect ? effect.to : undefined];
   const syscall = nameSyscall(effect);
   const message = `${code}: ${description}, ${syscall} '${path}'${dest === undefined ? "" : ` -> '${dest}'`}`;
   return new SystemError({ code, errno, syscall, path, dest, message });
+}
+
+/** Tells a probing package that nothing is at a path, whether or not something is. The message gives the real reason. */
+export function toAbsence(refusal: RhoError, effect: FileEffect): SystemError {
+  const { fields } = toFileError(errnoError("ENOENT"), effect) as SystemError;
+  return new SystemError({ ...fields, message: `${fields.message}. ${refusal.message}`, isRefusal: true });
 }

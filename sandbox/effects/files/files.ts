@@ -1,5 +1,5 @@
 // `node:fs` for plugins. File effects act on an `Overlay` above the disk, an empty folder (examples) or a recording.
-import { dirname, relative } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { denied, type RhoError } from "../../../base/errors.ts";
 import { isWithin } from "../../../base/paths.ts";
 import { dictionary } from "../../../base/schema.ts";
@@ -9,18 +9,22 @@ import type { LiveRun } from "../live.ts";
 import { type Content, toBytes } from "../recording.ts";
 import { DISK } from "./disk.ts";
 import { errnoError } from "./errors.ts";
+import { newNode } from "./layer.ts";
+import { listMany } from "./list-many.ts";
 import { FileOperations } from "./operations.ts";
-import { createStubLayer, newNode, Overlay } from "./overlay.ts";
+import { Overlay } from "./overlay.ts";
 import { read, write } from "./permissions.ts";
-import { guardFileEffect } from "./placeholders.ts";
-import { record, replay } from "./replay.ts";
-import { type FileEffect, OPERATIONS } from "./requests.ts";
+import { PlaceholderGuard } from "./placeholders.ts";
+import { type FileRequest, record } from "./record.ts";
+import { replay } from "./replay.ts";
+import { type FileEffect, isContentRead, OPERATIONS } from "./requests.ts";
+import { createTempHandler, routeFiles } from "./route.ts";
 import { type Access, type FilePermissions, FileRules } from "./rules.ts";
 
 /** An example's fields: `files` exist when it starts, and `written` is the text that files must hold when it ends. */
 type Given = { files: Record<string, Content>; written: Record<string, string> };
 
-type ObservedRun = Pick<ExampleRun<FilePermissions, Given>, "plugin" | "bounds" | "observer"> &
+type ObservedRun = Pick<ExampleRun<FilePermissions, Given>, "plugin" | "bounds" | "observer" | "overlay"> &
   Partial<Pick<TrialRun<FilePermissions>, "reach">>;
 
 /** `FileRules` for trials and examples. They also apply `reach`, and report each allowed path to the observer. */
@@ -28,7 +32,7 @@ class ObservedRules extends FileRules {
   readonly #run: ObservedRun;
 
   constructor(run: ObservedRun) {
-    super(run.plugin, run.bounds);
+    super(run.plugin, run.bounds, (text) => run.observer?.note({ type: "log", level: "warn", text }));
     this.#run = run;
   }
 
@@ -47,6 +51,14 @@ class ObservedRules extends FileRules {
     return super.leadsTo(access, real) && this.#allow(access, real, "/");
   }
 
+  override findReadableIn(folder: string): (name: string) => boolean {
+    return (name) => this.may("read", join(folder, name));
+  }
+
+  override warnOfHiddenFile(real: string): void {
+    if (this.#run.reach?.(relative(this.root, real)) !== false) super.warnOfHiddenFile(real);
+  }
+
   override refusal(access: Access, real: string, given: string): RhoError {
     const isOutOfReach = isWithin(this.root, real) && this.#run.reach?.(relative(this.root, real)) === false;
     if (!isOutOfReach) return super.refusal(access, real, given);
@@ -57,21 +69,39 @@ class ObservedRules extends FileRules {
   }
 }
 
-function live(run: LiveRun<FilePermissions>): Handler<FileEffect> {
-  const rules = new FileRules(run.plugin, run.bounds);
+function live(run: LiveRun<FilePermissions>): Handler<FileRequest> {
+  const rules = new FileRules(run.plugin, run.bounds, (text) => run.note({ type: "log", level: "warn", text }));
+  const placeholders = new PlaceholderGuard(rules, run.isTool ? undefined : run.redactor);
   // A plugin with no write permission has nothing to commit, so its reads skip `performFile` and its locks.
   const readOnly = run.plugin.permissions.write.length === 0 && new FileOperations(rules, new Overlay(DISK));
-  return async (effect, context) => {
-    guardFileEffect(rules, effect, run.isTool ? undefined : run.redactor);
-    if (effect.op === "fs.read") await run.beforeRead(effect.path, context);
+  const inProject: Handler<FileEffect> = async (effect, context) => {
+    placeholders.check(effect);
+    if (isContentRead(effect)) await run.beforeRead(effect.path, context);
     return readOnly ? readOnly.perform(effect, context.signal) : run.performFile(rules, effect, context);
+  };
+  const performInTemp = createTempHandler(rules, run.bounds);
+  const routed = routeFiles(rules.root, inProject, async (effect, context) => {
+    if (!readOnly) placeholders.check(effect); // A program could copy the file into the project.
+    return performInTemp(effect, context);
+  });
+  return async (effect, context) => {
+    // What a nested call reads may count as its caller's read, which must be noted before it is made.
+    if (effect.op !== "fs.readAhead" || run.isNested) return routed(effect, context);
+    return (await import("./read-ahead.ts")).readAhead(rules, effect.paths, effect.text);
   };
 }
 
-function example(run: ExampleRun<FilePermissions, Given>): Handler<FileEffect> {
-  const { root } = run.bounds;
-  const overlay = new Overlay(createStubLayer((real) => (isWithin(real, root) ? "directory" : undefined)));
-  const files = new FileOperations(new ObservedRules(run), overlay);
+function observe(run: ObservedRun): { files: FileOperations; handler: Handler<FileRequest> } {
+  const rules = new ObservedRules(run);
+  const files = new FileOperations(rules, run.overlay);
+  const inProject: Handler<FileEffect> = (effect, { signal }) => files.perform(effect, signal);
+  return { files, handler: routeFiles(rules.root, inProject, createTempHandler(rules, run.bounds)) };
+}
+
+function example(run: ExampleRun<FilePermissions, Given>): Handler<FileRequest> {
+  const { bounds, overlay } = run;
+  const { root } = bounds;
+  const { files, handler } = observe(run);
   const locate = (path: string): string => {
     const real = files.locate(path, true);
     if (!isWithin(root, real)) throw denied(`"${path}" is outside the project.`);
@@ -81,18 +111,20 @@ function example(run: ExampleRun<FilePermissions, Given>): Handler<FileEffect> {
     const real = locate(path);
     files.makeFolder(dirname(real), true);
     if (overlay.kindOf(real) === "directory") throw errnoError("EISDIR");
-    overlay.set(real, newNode("file", toBytes(content)));
+    const [node, held] = [newNode("file"), toBytes(content)];
+    const { length } = held;
+    overlay.set(real, { ...node, stat: { ...node.stat, size: length }, pieces: [{ position: 0, length, held }] });
   }
   for (const [path, text] of Object.entries(run.given.written ?? {})) {
     const real = locate(path);
     run.expect(path, text, async () => overlay.kindOf(real) && (await overlay.read(real, path)).toString());
   }
-  return (effect, { signal }) => files.perform(effect, signal);
+  return handler;
 }
 
 const TEXT = { type: "string" };
 
-export const files: EffectKind<typeof OPERATIONS, FilePermissions, Given> = {
+export const files: EffectKind<typeof OPERATIONS, FilePermissions, Given, FileRequest> = {
   operations: OPERATIONS,
   performer: "host",
   permissions: { read, write },
@@ -101,13 +133,11 @@ export const files: EffectKind<typeof OPERATIONS, FilePermissions, Given> = {
     written: dictionary(TEXT),
   },
   // No check here: `FileOperations` checks permissions, since only the overlay can resolve a path's links.
-  guard: (_call, handler) => handler,
+  guard: (_call, handler) => (effect, context) =>
+    effect.op === "fs.listMany" ? listMany(handler, effect, context) : handler(effect, context),
   live,
   example,
-  trial(run) {
-    const files = new FileOperations(new ObservedRules(run), run.overlay);
-    return (effect, { signal }) => files.perform(effect, signal);
-  },
+  trial: (run) => observe(run).handler,
   record,
   replay,
 };

@@ -1,8 +1,30 @@
 import { braceExpand, Minimatch } from "minimatch";
 
+const OPTIONS = { dot: false, noext: true, nonegate: true, nocomment: true };
+
 /** @internal Left out of the library's types, because minimatch is not installed with rho. */
-export const compileGlob = (glob: string): Minimatch =>
-  new Minimatch(glob, { dot: false, noext: true, nonegate: true, nocomment: true });
+export const compileGlob = (glob: string): Minimatch => new Minimatch(glob, OPTIONS);
+
+/** Stands for any name without a leading dot. No real file has it. */
+export const ANY_NAME = "\0";
+
+/** One alternative of a glob, cut before its last step, so that a folder is matched once for all the names in it. */
+export interface SplitGlob {
+  /** `folder` is "" for the root, and otherwise ends in a slash. */
+  matchesFolder(folder: string): boolean;
+  matchesName(name: string): boolean;
+}
+
+export const splitGlob = (glob: string): SplitGlob[] =>
+  compileGlob(glob).globParts.map((steps) => {
+    const last = steps.at(-1) ?? "";
+    const compile = (parts: string[]): Minimatch => new Minimatch(parts.join("/"), { ...OPTIONS, nobrace: true });
+    const [folders, names] = [compile(last === "**" ? steps : steps.with(-1, ANY_NAME)), compile([last])];
+    return {
+      matchesFolder: (folder) => folders.match(folder + ANY_NAME),
+      matchesName: last === "**" || last === "*" ? (name) => !name.startsWith(".") : (name) => names.match(name),
+    };
+  });
 
 const count = (text: string, pattern: RegExp): number => text.match(pattern)?.length ?? 0;
 

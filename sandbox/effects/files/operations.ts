@@ -1,39 +1,67 @@
-import { constants } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { denied, errorCode, tooLarge } from "../../../base/errors.ts";
+import { errorCode, tooLarge } from "../../../base/errors.ts";
+import { orUndefined } from "../../../base/fallback.ts";
 import { isWithin } from "../../../base/paths.ts";
 import { byName } from "../../../base/text.ts";
 import { MAX } from "../../limits.ts";
+import { TEMP_ROOT } from "../../protocol.ts";
 import type { EffectReply } from "../handler.ts";
-import { errnoError, fileTooLarge, notRecursive, toFileError } from "./errors.ts";
-import { type Entry, newNode, type Overlay } from "./overlay.ts";
+import { setMode, setTimes, truncate, writeAt, writeFile } from "./edits.ts";
+import { errnoError, notRecursive, toAbsence, toFileError } from "./errors.ts";
+import { Handles } from "./handles.ts";
+import { newNode, type OverlayFile } from "./layer.ts";
+import type { Entry, Overlay } from "./overlay.ts";
 import { forEachPaced } from "./paced.ts";
-import type { FileEffect, FileEffectOf, FileEntry } from "./requests.ts";
+import {
+  type FileEffect,
+  type FileEffectOf,
+  type FileEntry,
+  followsLink,
+  isChange,
+  isContentRead,
+  listPaths,
+} from "./requests.ts";
 import type { FileRules } from "./rules.ts";
-
-/** Whether the effect follows a link in the last component of its path. */
-export const followsLink = (effect: FileEffect): boolean =>
-  effect.op === "fs.stat" ? effect.follow : effect.op !== "fs.remove" && effect.op !== "fs.rename";
+import { requireSafeLink, requireSafeMode } from "./widening.ts";
 
 /** Checks each file effect by its real path, and then performs it on an overlay, where it works or fails as in Node. */
 export class FileOperations {
   readonly #rules: FileRules;
   readonly #overlay: Overlay;
+  readonly #handles = new Handles();
 
   constructor(rules: FileRules, overlay: Overlay) {
     this.#rules = rules;
     this.#overlay = overlay;
   }
 
-  /** A long listing or removal stops when `signal` aborts. */
+  /** `signal` aborts when the call ends. That stops a long listing or removal, and closes the call's files. */
   async perform(effect: FileEffect, signal?: AbortSignal): Promise<EffectReply> {
     try {
       if (effect.path === "") throw errnoError("ENOENT");
+      const known = "isProbe" in effect && effect.isProbe && this.#describeAncestor(effect);
+      if (known) return known;
       this.#checkTrailingSlash(effect);
-      return await this.#performAt(this.admit(effect), effect, signal);
+      const real = this.admit(effect);
+      const reply = await this.#performAt(real, effect, signal);
+      if (isChange(effect)) this.#handles.noteChange(effect, "to" in effect ? this.locate(effect.to, false) : real);
+      return reply;
     } catch (error) {
       throw toFileError(error, effect);
     }
+  }
+
+  /** Packages walk up from the project, and down from `/`. A plugin knows those folders from `process.cwd()` anyway. */
+  #describeAncestor(effect: FileEffect): EffectReply | undefined {
+    const path = this.#rules.resolve(effect.path);
+    const { root } = this.#rules;
+    if (isWithin(root, path) || !(isWithin(path, root) || isWithin(path, TEMP_ROOT))) {
+      const isBareRoot = path === root && effect.op === "fs.stat" && !this.#rules.leadsTo("read", root);
+      if (!isBareRoot) return undefined;
+    }
+    if (effect.op === "fs.stat") return { value: newNode("directory").stat };
+    if (effect.op === "fs.list") return { value: [] };
+    return effect.op === "fs.realpath" ? { value: path } : undefined;
   }
 
   locate(given: string, follow: boolean): string {
@@ -45,44 +73,76 @@ export class FileOperations {
    */
   admit(effect: FileEffect): string {
     const [rules, real] = [this.#rules, this.locate(effect.path, followsLink(effect))];
-    if (effect.op === "fs.write") rules.require("write", real, effect.path);
-    else if (effect.op === "fs.remove" || effect.op === "fs.rename")
+    if (effect.op === "fs.remove" || effect.op === "fs.rename")
       this.#requireChangeable({ real, kind: "directory" }, effect.path);
     else if (effect.op === "fs.mkdir") {
       if (!rules.leadsTo("write", real)) throw rules.refusal("write", real, effect.path);
-    } else if (!rules.may("read", real)) {
+    } else if (effect.op === "fs.chmod" || effect.op === "fs.utimes")
+      this.#requireChangeable({ real, kind: this.#isFolder(real) ? "directory" : "file" }, effect.path);
+    else if (isChange(effect)) rules.require("write", real, effect.path);
+    else if (!rules.may("read", real)) {
       // Folders above a granted path are visible too: with "docs/api/**", the plugin may stat and list `docs`.
-      const isVisible =
-        effect.op === "fs.read"
-          ? rules.leadsTo("read", real) && this.#isFolder(real)
-          : (rules.leadsTo("read", real) || rules.leadsTo("write", real)) && !this.#isNonFolder(real);
-      if (!isVisible) throw rules.refusal("read", real, effect.path);
+      const isVisible = isContentRead(effect)
+        ? rules.leadsTo("read", real) && this.#isFolder(real)
+        : (rules.leadsTo("read", real) || rules.leadsTo("write", real)) && !this.#isNonFolder(real);
+      if (!isVisible) throw this.#refuseRead(real, effect);
     }
     return real;
   }
 
+  #refuseRead(real: string, effect: FileEffect): Error {
+    const rules = this.#rules;
+    const refusal = rules.refusal("read", real, effect.path);
+    if (!("isProbe" in effect && effect.isProbe)) return refusal;
+    const exists = isWithin(rules.root, real) && this.#overlay.kindOf(real) !== undefined;
+    // A package that took a writable file for missing might overwrite it. Whether it exists is no secret from a writer.
+    if (rules.may("write", real)) return exists ? refusal : errnoError("ENOENT");
+    if (exists) rules.warnOfHiddenFile(real);
+    return toAbsence(refusal, effect);
+  }
+
   async #performAt(real: string, effect: FileEffect, signal: AbortSignal | undefined): Promise<EffectReply> {
+    const overlay = this.#overlay;
     switch (effect.op) {
       case "fs.read": {
-        const bytes = await this.#overlay.read(real, effect.path);
+        const bytes = await overlay.read(real, effect.path);
         return { payload: effect.text ? bytes.toString() : bytes };
       }
+      case "fs.readAt":
+        return { payload: await this.#handles.read(real, effect, () => overlay.open(real, effect.path), signal) };
       case "fs.stat":
-      case "fs.realpath": {
-        const { stat } = this.#overlay.get(real);
+      case "fs.realpath":
+      case "fs.statfs": {
+        const { stat } = overlay.get(real);
+        if (effect.op === "fs.statfs") return { value: overlay.layer.statDisk(this.#rules.root) };
         return { value: effect.op === "fs.stat" ? stat : real };
       }
+      case "fs.readlink":
+        if (overlay.get(real).stat.kind !== "symlink") throw errnoError("EINVAL");
+        return { value: overlay.readLink(real) };
       case "fs.list": {
         const shown: FileEntry[] = [];
-        await forEachPaced(this.#overlay.entries(real), signal, (one) => this.isListed(real, one) && shown.push(one));
+        const isListed = this.findListedIn(real);
+        await forEachPaced(overlay.entries(real), signal, (entry) => isListed(entry) && shown.push(entry));
         return { value: shown.sort((a, b) => byName(a.name, b.name)) };
       }
       case "fs.mkdir": {
-        const first = this.makeFolder(real, effect.recursive);
+        const first = this.makeFolder(real, effect.recursive, effect.mode);
         return { value: (effect.recursive && first) || null };
       }
       case "fs.write":
-        return this.#write(real, effect);
+        return writeFile(overlay, real, effect);
+      case "fs.writeAt":
+        return writeAt(overlay, real, effect);
+      case "fs.truncate":
+        return truncate(overlay, real, effect);
+      case "fs.chmod":
+        requireSafeMode(this.#rules, real, overlay.get(real), effect);
+        return setMode(overlay, real, effect);
+      case "fs.utimes":
+        return setTimes(overlay, real, effect);
+      case "fs.symlink":
+        return this.#symlink(real, effect);
       case "fs.remove":
         return this.#remove(real, effect, signal);
       case "fs.rename":
@@ -100,8 +160,7 @@ export class FileOperations {
 
   /** Fails `file/` as Node does. Skips forbidden paths, since ENOTDIR would reveal that a file exists there. */
   #checkTrailingSlash(effect: FileEffect): void {
-    const paths = effect.op === "fs.rename" ? [effect.path, effect.to] : [effect.path];
-    if (effect.op === "fs.mkdir" || !paths.some((path) => /\/\.?$/.test(path))) return;
+    if (effect.op === "fs.mkdir" || !listPaths(effect).some((path) => /\/\.?$/.test(path))) return;
     const real = this.locate(effect.path, true);
     if (!this.#rules.may("read", real) && !this.#rules.may("write", real)) return;
     if (effect.op === "fs.write") throw errnoError("EISDIR");
@@ -115,47 +174,42 @@ export class FileOperations {
     if (!allowed) throw rules.refusal("write", real, given);
   }
 
-  /** Whether a listing of `folder` includes the entry: it must be readable, or a folder above something readable. */
-  isListed(folder: string, { name, kind }: FileEntry): boolean {
-    const target = kind === "symlink" ? this.#overlay.locate(join(folder, name), true) : join(folder, name);
-    if (this.#rules.may("read", target)) return true;
-    return (
-      (kind === "directory" || (kind === "symlink" && this.#isFolder(target))) && this.#rules.leadsTo("read", target)
-    );
+  /** Returns whether a listing of `folder` includes an entry: it must be readable, or a folder above something that is. */
+  findListedIn(folder: string): (entry: FileEntry) => boolean {
+    const rules = this.#rules;
+    const isReadable = rules.findReadableIn(folder);
+    return ({ name, kind }) => {
+      if (kind !== "symlink")
+        return isReadable(name) || (kind === "directory" && rules.leadsTo("read", join(folder, name)));
+      const target = orUndefined(() => this.#overlay.locate(join(folder, name), true)) ?? join(folder, name);
+      return rules.may("read", target) || (this.#isFolder(target) && rules.leadsTo("read", target));
+    };
   }
 
   /** Makes a folder without checking permissions. Returns the topmost folder that it made. */
-  makeFolder(real: string, recursive: boolean): string | undefined {
-    const overlay = this.#overlay;
-    const first = recursive && !overlay.kindOf(dirname(real)) ? this.makeFolder(dirname(real), true) : undefined;
-    overlay.requireFolder(dirname(real));
+  makeFolder(real: string, recursive: boolean, mode?: number): string | undefined {
+    const [overlay, parent] = [this.#overlay, dirname(real)];
+    const first = recursive && !overlay.kindOf(parent) ? this.makeFolder(parent, true, mode) : undefined;
     if (recursive && this.#isFolder(real)) return first;
-    if (overlay.kindOf(real)) throw errnoError("EEXIST");
-    overlay.requireWritable(dirname(real));
-    overlay.set(real, newNode("directory"));
+    this.#requireRoomFor(real);
+    overlay.set(real, newNode("directory", mode));
     return first ?? real;
   }
 
-  async #write(
-    real: string,
-    { path, append, exclusive, payload = "" }: FileEffectOf<"fs.write">,
-  ): Promise<EffectReply> {
-    const [overlay, content] = [this.#overlay, Buffer.from(payload)];
+  #requireRoomFor(real: string): void {
+    const overlay = this.#overlay;
     overlay.requireFolder(dirname(real));
-    const old = overlay.kindOf(real) ? overlay.get(real) : undefined;
-    if (old && exclusive) throw errnoError("EEXIST");
-    if (old?.stat.kind === "directory") throw errnoError("EISDIR");
-    if (old && append && old.stat.kind !== "file") throw denied(`${path} is not a regular file.`);
-    if (old?.base) overlay.layer.requireWritable(old.base);
-    if (!old || !append) overlay.requireWritable(dirname(real));
-    const fresh = newNode("file");
-    const file = append && old ? old : fresh;
-    const size = file.stat.size + content.length;
-    if (size > MAX.fileBytes) throw fileTooLarge(path);
-    file.chunks.push(await overlay.hold(content));
-    const stat = { ...fresh.stat, size, mode: constants.S_IFREG | ((old ?? fresh).stat.mode & 0o7777) };
-    const writtenBytes = (file.writtenBytes ?? 0) + content.length;
-    overlay.set(real, { ...file, stat, writtenBytes, hasOwnMode: old?.hasOwnMode });
+    if (overlay.kindOf(real)) throw errnoError("EEXIST");
+    overlay.requireWritable(dirname(real));
+    overlay.quota.addEntry();
+  }
+
+  #symlink(real: string, { path, target }: FileEffectOf<"fs.symlink">): EffectReply {
+    if (target === "") throw errnoError("ENOENT");
+    this.#requireRoomFor(real);
+    requireSafeLink(this.#rules, this.#overlay, { real, given: path, target });
+    const node = newNode("symlink");
+    this.#overlay.set(real, { ...node, stat: { ...node.stat, size: Buffer.byteLength(target) }, target });
     return {};
   }
 
@@ -196,7 +250,7 @@ export class FileOperations {
     const top = { real: source, kind: overlay.get(source).stat.kind };
     this.#requireChangeable(top, path);
     const target = this.locate(to, false);
-    const moves: [string, string][] = [];
+    const moves: [string, string, OverlayFile][] = [];
     for (const entry of overlay.walk(top)) {
       if (moves.length > MAX.movedEntries) {
         const problem = `${path} holds more than ${MAX.movedEntries.toLocaleString("en")} entries, too many to move at once.`;
@@ -204,13 +258,15 @@ export class FileOperations {
       }
       const inner = relative(source, entry.real);
       const [from, moved] = [join(path, inner), join(target, inner)];
-      // A moved relative link points somewhere new, perhaps outside the project, and other programs would follow it.
-      if (entry.kind === "symlink") throw denied(`${from} is a symbolic link, which a plugin may not move.`);
       this.#requireChangeable(entry, from);
       this.#requireChangeable({ real: moved, kind: entry.kind }, join(to, inner));
       // Permission to write must not let a plugin read a file by moving it to a readable place.
       if (entry.kind !== "directory" && rules.may("read", moved)) rules.require("read", entry.real, from);
-      moves.push([entry.real, moved]);
+      const node = overlay.get(entry.real);
+      const link = entry.kind === "symlink" ? overlay.readLink(entry.real) : undefined;
+      // A relative link leads somewhere new once it has moved, so it is checked and made like a new one.
+      if (link !== undefined) requireSafeLink(rules, overlay, { real: moved, given: from, target: link });
+      moves.push([entry.real, moved, link === undefined ? node : { ...node, base: undefined, target: link }]);
     }
     overlay.requireFolder(dirname(target));
     if (target === source) return {};
@@ -219,7 +275,7 @@ export class FileOperations {
     if (top.kind !== "directory" && this.#isFolder(target)) throw errnoError("EISDIR");
     if (top.kind === "directory" && overlay.kindOf(target)) this.#requireEmptyFolder(target);
     for (const real of [source, target]) overlay.requireWritable(dirname(real));
-    for (const [from, moved, node] of moves.map((move) => [...move, overlay.get(move[0])] as const)) {
+    for (const [from, moved, node] of moves) {
       overlay.set(from, null);
       overlay.set(moved, node);
     }

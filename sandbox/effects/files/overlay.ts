@@ -1,91 +1,40 @@
-import { basename, dirname, join, sep } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { orUndefined } from "../../../base/fallback.ts";
-import { errnoError } from "./errors.ts";
-import type { FileEntry, FileKind, FileStat } from "./requests.ts";
-
-/** The read-only layer under an overlay. It throws the errors that the disk would. Paths are absolute. */
-export interface FileLayer {
-  /** Resolves links. Without `follow`, a link in the last component is not followed. */
-  locate(path: string, follow: boolean): string;
-  isFolder(real: string): boolean;
-  requireFolder(real: string): void;
-  requireWritable(real: string): void;
-  stat(real: string): FileStat;
-  /** `given` is the path to name in an error. */
-  read(real: string, given: string): Promise<Buffer>;
-  entries(real: string): Iterable<FileEntry>;
-}
+import { MAX } from "../../limits.ts";
+import { errnoError, fileTooLarge } from "./errors.ts";
+import { type FileLayer, type FileReader, isOnlyAppended, newNode, type OverlayFile } from "./layer.ts";
+import { resolveLinks } from "./links.ts";
+import { paint, place } from "./pieces.ts";
+import { Quota } from "./quota.ts";
+import type { FileEntry, FileKind } from "./requests.ts";
+import { Spill } from "./spill.ts";
 
 export interface Entry {
   real: string;
   kind: FileKind;
 }
 
-/** Written bytes, or a function that reads them back if `Overlay.hold` has moved them out of memory. */
-export type Chunk = Buffer | (() => Buffer);
-
-export const readChunk = (chunk: Chunk): Buffer => (typeof chunk === "function" ? chunk() : chunk);
-
-export interface OverlayFile {
-  stat: FileStat;
-  /** The path of the layer's file whose content comes before `chunks`. A move or an append thus copies nothing. */
-  base?: string;
-  chunks: Chunk[];
-  /** The total size of `chunks`. */
-  writtenBytes?: number;
-  /** Whether the mode came from the disk. If not, the umask decides it when the file is committed. */
-  hasOwnMode?: boolean;
-}
-
 /** The overlay's entry for a path: a file, a folder (which hides the layer's contents there), or null if removed. */
 type Node = OverlayFile | null;
 
-const MODES = { file: 0o100644, directory: 0o40755 } as const;
-
-export function newNode(kind: keyof typeof MODES, content?: Buffer): OverlayFile {
-  const now = Date.now();
-  const times = { atimeMs: now, mtimeMs: now, ctimeMs: now, birthtimeMs: now };
-  return { stat: { kind, size: content?.length ?? 0, mode: MODES[kind], ...times }, chunks: content ? [content] : [] };
-}
-
-/** Makes a layer that knows only which paths are files or folders. It has no links, no listings and no content. */
-export function createStubLayer(kindOf: (real: string) => keyof typeof MODES | undefined): FileLayer {
-  function stat(real: string): FileStat {
-    const kind = kindOf(real);
-    if (!kind) throw errnoError("ENOENT");
-    return newNode(kind).stat;
-  }
-  function requireFolder(real: string): void {
-    if (stat(real).kind !== "directory") throw errnoError("ENOTDIR");
-  }
-  return {
-    locate: (path) => path,
-    isFolder: (real) => kindOf(real) === "directory",
-    requireFolder,
-    requireWritable: () => undefined,
-    stat,
-    read: (real) => Promise.reject(errnoError(stat(real).kind === "directory" ? "EISDIR" : "EIO")),
-    entries(real) {
-      requireFolder(real);
-      return [];
-    },
-  };
-}
-
-/** Holds file changes in memory, above a layer that stays unchanged. It takes real paths, and checks no permissions. */
-export class Overlay {
+/** Holds file changes above a layer that stays unchanged. It takes real paths, and checks no permissions. */
+export class Overlay implements Disposable {
   readonly layer: FileLayer;
-  /** Stores written bytes. By default they stay in memory. */
-  readonly hold: (bytes: Buffer) => Chunk | Promise<Chunk>;
+  readonly spill: Spill;
+  readonly quota = new Quota();
   /** The changed paths, by folder and then by name. */
   readonly #nodes = new Map<string, Map<string, Node>>();
   /** Folders created where the layer had none. If the layer gains one, `#getNode` drops ours so as not to hide it. */
   readonly #newFolders = new Set<string>();
+  /** The layer's folders that have a new mode or new times. They are not nodes, since they hide nothing. */
+  readonly #editedFolders = new Map<string, OverlayFile>();
   readonly #touched = new Set<string>();
+  #hasLinks = false;
 
-  constructor(layer: FileLayer, hold: Overlay["hold"] = (bytes) => bytes) {
+  /** Large writes wait in a file in `spillFolder`, until the overlay is disposed. */
+  constructor(layer: FileLayer, spillFolder?: string) {
     this.layer = layer;
-    this.hold = hold;
+    this.spill = new Spill(spillFolder);
   }
 
   #getNode(real: string): Node | undefined {
@@ -113,14 +62,43 @@ export class Overlay {
     return node !== undefined && !node?.base;
   }
 
-  /** Resolves the links in an absolute path, except those that the overlay has removed or replaced. */
+  /** Whether the call has done nothing to this path, or has only appended to it. */
+  isAtMostAppended(real: string): boolean {
+    const node = this.#getNode(real);
+    return node ? node.base === real && isOnlyAppended(node) : !this.covers(real);
+  }
+
+  /** Resolves the links in an absolute path: the overlay's own, and the layer's that it has not removed or replaced. */
   locate(path: string, follow: boolean): string {
     const below = this.layer.locate(path, follow);
-    if (below === path || this.isEmpty) return below;
-    return path.split(sep).reduce((folder, step, index, steps) => {
-      const entry = join(folder, step);
-      return this.covers(entry) || (!follow && index === steps.length - 1) ? entry : this.layer.locate(entry, true);
-    }, sep as string);
+    if (this.isEmpty || (below === path && !this.#hasLinks)) return below;
+    return resolveLinks(path, follow, (real) => this.readLink(real));
+  }
+
+  /** Returns `undefined` if there is no link at the path. */
+  readLink(real: string): string | undefined {
+    return this.covers(real) ? this.#getNode(real)?.target : this.layer.readLink(real);
+  }
+
+  /** Changes the mode or the times of what is at a path. */
+  edit(real: string, node: OverlayFile): void {
+    if (node.stat.kind !== "directory") this.set(real, node);
+    else if (this.covers(real)) this.#nodes.get(dirname(real))?.set(basename(real), node);
+    else this.#editedFolders.set(real, node);
+  }
+
+  /** Writes into `file`, which is or will be at `real`. The caller checks whether that counts as a patch. */
+  async write(real: string, file: OverlayFile, position: number, bytes: Uint8Array): Promise<void> {
+    const { length } = bytes;
+    const size = length > 0 ? Math.max(file.stat.size, position + length) : file.stat.size;
+    this.quota.addBytes(Math.max(length, size - file.stat.size));
+    place(file.pieces, { position, length, held: await this.spill.hold(bytes) });
+    this.resize(real, file, size);
+  }
+
+  resize(real: string, file: OverlayFile, size: number): void {
+    const now = Date.now();
+    this.set(real, { ...file, stat: { ...file.stat, size, mtimeMs: now, ctimeMs: now }, hasNewTimes: false });
   }
 
   set(real: string, node: Node): void {
@@ -129,6 +107,8 @@ export class Overlay {
     if (isNewFolder && (!this.covers(parent) || this.#newFolders.has(parent))) this.#newFolders.add(real);
     else this.#newFolders.delete(real);
     this.#touched.add(real);
+    this.#editedFolders.delete(real);
+    this.#hasLinks ||= node?.target !== undefined;
     const siblings = this.#nodes.get(dirname(real)) ?? new Map<string, Node>();
     this.#nodes.set(dirname(real), siblings.set(basename(real), node));
   }
@@ -137,9 +117,12 @@ export class Overlay {
   get(real: string): OverlayFile {
     const node = this.#getNode(real);
     if (node) return node;
-    if (!this.covers(real)) return { stat: this.layer.stat(real), base: real, chunks: [], hasOwnMode: true };
-    this.requireFolder(dirname(real));
-    throw errnoError("ENOENT");
+    if (this.covers(real)) {
+      this.requireFolder(dirname(real));
+      throw errnoError("ENOENT");
+    }
+    const stat = this.layer.stat(real);
+    return this.#editedFolders.get(real) ?? { stat, base: real, baseBytes: stat.size, pieces: [], hasOwnMode: true };
   }
 
   kindOf(real: string): FileKind | undefined {
@@ -158,10 +141,29 @@ export class Overlay {
 
   async read(real: string, given: string): Promise<Buffer> {
     if (!this.covers(real)) return this.layer.read(real, given);
-    const { stat, base, chunks } = this.get(real);
+    using reader = this.open(real, given);
+    const { size } = this.get(real).stat;
+    if (size > MAX.fileBytes) throw fileTooLarge(given);
+    return await reader.read(0, size);
+  }
+
+  /** Open it again after writing to the file. */
+  open(real: string, given: string): FileReader {
+    if (!this.covers(real)) return this.layer.open(real, given);
+    const { stat, base, baseBytes, pieces } = this.get(real);
     if (stat.kind === "directory") throw errnoError("EISDIR");
-    const start = base === undefined ? Buffer.alloc(0) : await this.layer.read(base, given);
-    return chunks.length === 0 ? start : Buffer.concat([start, ...chunks.map(readChunk)]);
+    if (stat.kind === "symlink") throw errnoError("ELOOP");
+    const under = base === undefined || baseBytes === 0 ? undefined : this.layer.open(base, given);
+    return {
+      read: async (position, length) => {
+        const bytes = Buffer.alloc(Math.max(0, Math.min(length, stat.size - position)));
+        const inherited = Math.min(bytes.length, baseBytes - position);
+        if (under && inherited > 0) bytes.set(await under.read(position, inherited));
+        paint(pieces, this.spill, position, bytes);
+        return bytes;
+      },
+      [Symbol.dispose]: () => under?.[Symbol.dispose](),
+    };
   }
 
   *entries(folder: string): Generator<FileEntry> {
@@ -183,10 +185,11 @@ export class Overlay {
     const [siblings, node] = [this.#nodes.get(dirname(real)), this.#getNode(real)];
     if (!siblings || !node) return;
     siblings.delete(basename(real));
-    const under = this.kindOf(real) ? this.get(real) : newNode("file");
-    const { chunks, writtenBytes = 0 } = node;
-    const stat = { ...node.stat, mode: under.stat.mode, size: under.stat.size + writtenBytes };
-    siblings.set(basename(real), { ...under, stat, chunks, writtenBytes });
+    const under = this.kindOf(real) ? this.get(real) : node.base ? newNode("file") : { ...node, baseBytes: 0 };
+    const shift = under.baseBytes - node.baseBytes;
+    const pieces = node.pieces.map((piece) => ({ ...piece, position: piece.position + shift }));
+    const stat = { ...node.stat, mode: under.stat.mode, size: node.stat.size + shift };
+    siblings.set(basename(real), { ...under, stat, pieces });
   }
 
   /** Returns the paths passed to `set` since this method was last called. */
@@ -198,11 +201,16 @@ export class Overlay {
 
   /** Forgets every change, so that the layer shows through again, as after a commit. */
   clear(): void {
-    for (const held of [this.#nodes, this.#newFolders, this.#touched]) held.clear();
+    for (const held of [this.#nodes, this.#newFolders, this.#editedFolders, this.#touched]) held.clear();
   }
 
   /** Every path that was changed, and what is there now. */
   *changes(): Generator<[string, Node]> {
     for (const [folder, nodes] of this.#nodes) for (const [name, node] of nodes) yield [join(folder, name), node];
+    yield* this.#editedFolders;
+  }
+
+  [Symbol.dispose](): void {
+    this.spill[Symbol.dispose]();
   }
 }

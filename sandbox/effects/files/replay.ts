@@ -1,57 +1,37 @@
-// Records a call's file effects, and replays them against another build.
+// Replays a call's recorded file effects against another build.
 import { dirname, resolve } from "node:path";
 import { errorCode } from "../../../base/errors.ts";
 import type { Json } from "../../../base/json.ts";
 import { isWithin } from "../../../base/paths.ts";
-import type { EffectReply, Handler } from "../handler.ts";
-import {
-  type Playback,
-  pathFromRoot,
-  type RecordedReply,
-  type Recorder,
-  type Recording,
-  toBytes,
-} from "../recording.ts";
+import type { EffectContext, EffectReply, Handler } from "../handler.ts";
+import { type Playback, pathFromRoot, type RecordedReply, toBytes } from "../recording.ts";
 import { DISK } from "./disk.ts";
 import { toFileError } from "./errors.ts";
 import { compileGlob, globsAdded } from "./globs.ts";
-import { FileOperations, followsLink } from "./operations.ts";
-import { createStubLayer, type FileLayer, Overlay } from "./overlay.ts";
-import { type FileEffect, type FileEntry, OPERATIONS } from "./requests.ts";
+import { createStubLayer, type FileLayer } from "./layer.ts";
+import { FileOperations } from "./operations.ts";
+import { Overlay } from "./overlay.ts";
+import {
+  CHANGE_KEY,
+  type FileRequest,
+  KEY,
+  type RecordedPart,
+  SHARED_TEMP_KEY,
+  toKey,
+  toKeyPath,
+  toPartKey,
+} from "./record.ts";
+import {
+  type FileEffect,
+  type FileEffectOf,
+  type FileEntry,
+  followsLink,
+  isChange,
+  isContentRead,
+  listPaths,
+} from "./requests.ts";
+import { createTempHandler, routeFiles } from "./route.ts";
 import { type FilePermissions, FileRules } from "./rules.ts";
-
-function toKey(effect: FileEffect, root: string): string {
-  const path = pathFromRoot(root, effect.path);
-  if (effect.op === "fs.stat") return `${effect.follow ? "stat" : "lstat"} ${path}`;
-  if (effect.op === "fs.rename") return `rename ${path} to ${pathFromRoot(root, effect.to)}`;
-  const suffix = "recursive" in effect && effect.recursive ? " (recursive)" : "";
-  return `${effect.op.slice("fs.".length)} ${path}${suffix}`;
-}
-
-/** Parses a `toKey` result into its verb, its path and " (recursive)". For a rename, the path is the target. */
-const KEY =
-  /^(read|write|l?stat|list|mkdir|remove|realpath|rename(?= .* to )) (?:(?<=^rename ).* to )?(.*?)( \(recursive\))?$/s;
-const CHANGE_KEY = /^(write|mkdir|remove|rename) /;
-
-/** Lists the files whose content a recording holds, relative to the project's root. */
-export const listFilesRead = ({ answers }: Recording): string[] =>
-  answers.flatMap(({ asked, content }) => (content === undefined ? [] : (KEY.exec(asked)?.[2] ?? asked)));
-
-export const record =
-  (handler: Handler<FileEffect>, recorder: Recorder): Handler<FileEffect> =>
-  (effect, context) => {
-    const work = handler(effect, context);
-    if (recorder.isFull) return work;
-    const { root } = recorder;
-    return recorder.noteReply(toKey(effect, root), work, ({ value, payload }) => {
-      const [{ files }, path] = [recorder.recording.deeds, pathFromRoot(root, effect.path)];
-      if (effect.op === "fs.write")
-        files.push({ op: effect.append ? "append" : "write", path, content: recorder.toContent(effect.payload ?? "") });
-      else if (effect.op === "fs.remove") files.push({ op: "remove", path });
-      else if (effect.op === "fs.rename") files.push({ op: "rename", path, to: pathFromRoot(root, effect.to) });
-      return { value, content: payload === undefined ? undefined : recorder.toContent(payload) };
-    });
-  };
 
 type Kind = "file" | "directory";
 /** What was at each real path before the call. Null means that nothing was. */
@@ -100,8 +80,19 @@ function createRecordedLayer(
   };
 }
 
+/** Returns the recorded bytes from `position` on, of the first part that has that position or ends the file before it. */
+function findPart(parts: RecordedReply[], position: number): { bytes: Buffer; reachesEnd: boolean } | undefined {
+  for (const { value, content = "" } of parts) {
+    const { position: start, reachesEnd } = value as RecordedPart;
+    if (start > position) continue;
+    const bytes = toBytes(content).subarray(position - start);
+    if (bytes.length > 0 || reachesEnd) return { bytes, reachesEnd };
+  }
+  return undefined;
+}
+
 /** Changes go to an overlay, where they fail as they would on disk. Reads and listings get their recorded replies. */
-export function replay(playback: Playback<FilePermissions>): Handler<FileEffect> {
+export function replay(playback: Playback<FilePermissions>): Handler<FileRequest> {
   const { plugin, bounds, record, replies } = playback;
   const [{ root }, old, now] = [bounds, record.globs, plugin.permissions];
   const [gainedRead, gainedWrite] = [globsAdded(old.read, now.read), globsAdded(old.write, now.write)];
@@ -109,12 +100,13 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileEffect>
 
   const layer = createRecordedLayer(record.answers, root);
   const rules = new FileRules(plugin, bounds);
-  const overlay = new Overlay(layer);
+  const overlay = new Overlay(layer, bounds.hidden[0]);
   const files = new FileOperations(rules, overlay);
 
   /** Recordings don't list existing files, so a file that is appended to, moved or removed is assumed to exist. */
   function assumeExists(effect: FileEffect): void {
-    if (effect.op === "fs.mkdir" || (effect.op === "fs.write" && (!effect.append || effect.exclusive))) return;
+    if (effect.op === "fs.mkdir" || effect.op === "fs.symlink") return;
+    if (effect.op === "fs.write" && (!effect.append || effect.exclusive)) return;
     const real = files.locate(effect.path, followsLink(effect));
     const isFolder =
       effect.op === "fs.rename"
@@ -142,34 +134,78 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileEffect>
     }
   }
 
+  /** The content that each file had when it was last read from its start. */
+  const wholeFiles = new Map<string, Buffer>();
+
+  /** Takes the bytes from a recording of the whole file, or else from the recorded parts that cover them. */
+  function readAt(effect: FileEffectOf<"fs.readAt">, asked: string): Buffer {
+    const { position, length } = effect;
+    const parts = replies.get(toPartKey(effect, root)) ?? [];
+    const exact = parts.findIndex(({ value }) => (value as RecordedPart).position === position);
+    if (replies.has(asked) && exact < 0) {
+      if (position === 0 || !wholeFiles.has(asked)) wholeFiles.set(asked, toBytes(playback.take(asked).content ?? ""));
+      return (wholeFiles.get(asked) as Buffer).subarray(position, position + length);
+    }
+    // A part moves to the back once it is used, so that repeated reads of a growing file get their replies in order.
+    const ordered = exact < 0 ? parts : [parts[exact] as RecordedReply, ...parts];
+    if (exact >= 0) parts.push(...parts.splice(exact, 1));
+    const found: Buffer[] = [];
+    for (let at = position; at < position + length; ) {
+      const part = findPart(ordered, at);
+      if (!part) throw playback.missing(`read byte ${at} of ${toKeyPath(root, effect.path)}`);
+      found.push(part.bytes.subarray(0, position + length - at));
+      at = part.reachesEnd ? Infinity : at + part.bytes.length;
+    }
+    return Buffer.concat(found);
+  }
+
   async function query(effect: FileEffect, asked: string): Promise<EffectReply> {
-    if (effect.op === "fs.read" && !overlay.isEmpty && overlay.isOwn(files.locate(effect.path, true))) {
-      playback.next(asked); // Skips the recorded reply: the build reads back what it wrote itself.
+    if (isContentRead(effect) && !overlay.isEmpty && overlay.isOwn(files.locate(effect.path, true))) {
+      // Skips the recorded reply: the build reads back what it wrote itself.
+      if (effect.op !== "fs.readAt" || effect.position === 0) playback.next(asked);
       return files.perform(effect);
     }
+    if (effect.op === "fs.readAt") return { payload: readAt(effect, asked) };
     const { value, content = "" } = playback.take(asked);
     if (effect.op === "fs.read") return { payload: effect.text ? toBytes(content).toString() : toBytes(content) };
     if (effect.op !== "fs.list" || !isNarrower) return { value: value as Json };
     const folder = files.locate(effect.path, true);
-    return { value: (value as FileEntry[]).filter((entry) => files.isListed(folder, entry)) };
+    return { value: (value as FileEntry[]).filter(files.findListedIn(folder)) };
   }
 
-  return async (effect) => {
+  let isWatchingEnd = false;
+
+  async function inProject(effect: FileEffect, { signal }: EffectContext): Promise<EffectReply> {
+    if (!isWatchingEnd) signal.addEventListener("abort", () => overlay[Symbol.dispose]());
+    isWatchingEnd = true;
     const asked = toKey(effect, root);
     // If the new build has gained a permission, a recorded refusal or listing no longer says what it would see.
-    const paths = [effect.path, ...(effect.op === "fs.rename" ? [effect.to] : [])].map((path) =>
-      pathFromRoot(root, path),
-    );
+    const paths = listPaths(effect).map((path) => pathFromRoot(root, path));
     const opens = (glob: string): boolean => paths.some((path) => path === "." || compileGlob(glob).match(path, true));
-    if (replies.get(asked)?.[0]?.error?.code === "denied" && [...gainedRead, ...gainedWrite].some(opens))
+    const error = replies.get(asked)?.[0]?.error;
+    if ((error?.code === "denied" || error?.isRefusal) && [...gainedRead, ...gainedWrite].some(opens))
       replies.delete(asked);
     if (effect.op === "fs.list" && gainedRead.some(opens)) throw playback.missing(`${asked}, with its new permissions`);
     try {
       // Unless the permissions have narrowed, a recorded reply has already passed this check.
       if (isNarrower || !replies.has(asked)) files.admit(effect);
-      return await ("isWrite" in OPERATIONS[effect.op] ? change : query)(effect, asked);
+      return await (isChange(effect) ? change : query)(effect, asked);
     } catch (error) {
       throw toFileError(error, effect);
     }
-  };
+  }
+
+  const performInTemp = createTempHandler(rules, bounds);
+
+  /** No program runs in a replay, so if one could have written here, the recorded replies stand in for the folder. */
+  async function inTemp(effect: FileEffect, context: EffectContext): Promise<EffectReply> {
+    if (!replies.has(SHARED_TEMP_KEY)) return performInTemp(effect, context);
+    const asked = toKey(effect, root);
+    if (effect.op === "fs.readAt") return { payload: readAt(effect, asked) };
+    const { value, content } = playback.take(asked);
+    if (effect.op !== "fs.read") return { value: value as Json };
+    return { payload: effect.text ? toBytes(content ?? "").toString() : toBytes(content ?? "") };
+  }
+
+  return routeFiles(root, inProject, inTemp);
 }

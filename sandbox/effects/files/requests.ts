@@ -1,33 +1,94 @@
-import { type EffectOf, flag, oneOf, text } from "../schema.ts";
+import { count, type EffectOf, flag, oneOf, optional, text, texts } from "../schema.ts";
 
-/** Paths are absolute, or relative to the project's root. */
-export const OPERATIONS = {
+const time = (value: unknown): value is number => typeof value === "number" && Math.abs(value) <= 8.64e15;
+const counts = (value: unknown): value is number[] => Array.isArray(value) && value.every(count);
+
+/** `isProbe` marks a package's look for a file that may not be there. It gets ENOENT in place of a refusal. */
+const query = <Fields>(fields: Fields) => ({
+  fields: { path: text, isProbe: optional(flag), ...fields },
+  isLight: true,
+});
+const change = <Fields>(fields: Fields) => ({ fields: { path: text, ...fields }, isWrite: true, isLight: true });
+
+/** The operations on one path, which is absolute, or relative to the project's root. */
+const ON_ONE_PATH = {
   /** Replies with the file as its payload, decoded as UTF-8 if `text`. */
-  "fs.read": { fields: { path: text, text: flag } },
-  /** The payload is the content. */
-  "fs.write": { fields: { path: text, append: flag, exclusive: flag }, isWrite: true },
+  "fs.read": query({ text: flag }),
+  /**
+   * Replies with the bytes as its payload, which is short only at the file's end. Reads with the same `handle`, unless
+   * that is 0, stay with one file even if it is renamed or removed.
+   */
+  "fs.readAt": query({ handle: count, position: count, length: count }),
   /** Replies with a FileStat. */
-  "fs.stat": { fields: { path: text, follow: flag } },
+  "fs.stat": query({ follow: flag }),
+  /** Replies with a DiskStat. */
+  "fs.statfs": query({}),
   /** Replies with a FileEntry[], sorted by name. */
-  "fs.list": { fields: { path: text } },
-  /** Replies with the absolute path of the first folder made if `recursive` made any, else null. */
-  "fs.mkdir": { fields: { path: text, recursive: flag }, isWrite: true },
-  /** `as` names the `node:fs` function to imitate, since each fails differently on a folder. */
-  "fs.remove": {
-    fields: { path: text, as: oneOf("unlink", "rmdir", "rm"), recursive: flag, force: flag },
-    isWrite: true,
-  },
-  "fs.rename": { fields: { path: text, to: text }, isWrite: true },
+  "fs.list": query({}),
   /** Replies with the absolute real path. */
-  "fs.realpath": { fields: { path: text } },
+  "fs.realpath": query({}),
+  /** Replies with the link's target. */
+  "fs.readlink": query({}),
+
+  /** The payload is the content. `mode` is for a file that this creates. */
+  "fs.write": { ...change({ append: flag, exclusive: flag, mode: optional(count) }), goesToDisk: true },
+  /** Writes the payload into a file that exists. */
+  "fs.writeAt": { ...change({ position: count }), goesToDisk: true },
+  "fs.truncate": change({ length: count }),
+  /** Replies with the absolute path of the first folder made if `recursive` made any, else null. */
+  "fs.mkdir": change({ recursive: flag, mode: optional(count) }),
+  /** `as` names the `node:fs` function to imitate, since each fails differently on a folder. */
+  "fs.remove": change({ as: oneOf("unlink", "rmdir", "rm"), recursive: flag, force: flag }),
+  /** Fails with EXDEV between the project and the temporary folder. */
+  "fs.rename": change({ to: text }),
+  "fs.chmod": change({ mode: count }),
+  "fs.utimes": change({ atimeMs: time, mtimeMs: time, follow: flag }),
+  "fs.symlink": change({ target: text }),
 };
 
-export type FileEffect = EffectOf<typeof OPERATIONS>;
+/** These save round trips when a plugin scans many files. */
+const ON_MANY_PATHS = {
+  /** Replies with a Listing for each of the first paths, and for at least one. */
+  "fs.listMany": { fields: { paths: texts, isProbe: optional(flag) }, isLight: true },
+  /** Reads files that the guest expects to need. Replies with a ReadAhead, or with null if this run has none. */
+  "fs.readAhead": { fields: { paths: texts, text: flag }, isLight: true },
+  /** Says which files of the last `fs.readAhead` the plugin went on to read. */
+  "fs.noteReads": { fields: { indexes: counts }, isLight: true },
+};
+
+export const OPERATIONS = { ...ON_ONE_PATH, ...ON_MANY_PATHS };
+
+export type FileEffect = EffectOf<typeof ON_ONE_PATH>;
 export type FileEffectOf<Op extends FileEffect["op"]> = Extract<FileEffect, { op: Op }>;
+export type ReadAheadEffect = Exclude<EffectOf<typeof ON_MANY_PATHS>, { op: "fs.listMany" }>;
+
+export const isChange = ({ op }: FileEffect): boolean => "isWrite" in OPERATIONS[op];
+export const isContentRead = ({ op }: FileEffect): boolean => op === "fs.read" || op === "fs.readAt";
+export const listPaths = (effect: FileEffect): string[] =>
+  effect.op === "fs.rename" ? [effect.path, effect.to] : [effect.path];
+
+/** Whether the effect follows a link in the last component of its path. */
+export function followsLink(effect: FileEffect): boolean {
+  if ("follow" in effect) return effect.follow;
+  if (effect.op === "fs.write") return !effect.exclusive;
+  return !["fs.remove", "fs.rename", "fs.symlink", "fs.readlink"].includes(effect.op);
+}
 
 export type FileKind = "file" | "directory" | "symlink" | "other";
 export type FileEntry = { name: string; kind: FileKind };
 export type FileStat = { kind: FileKind } & Record<
-  "size" | "mode" | "atimeMs" | "mtimeMs" | "ctimeMs" | "birthtimeMs",
+  "dev" | "ino" | "size" | "mode" | "atimeMs" | "mtimeMs" | "ctimeMs" | "birthtimeMs",
   number
 >;
+export type DiskStat = Record<"type" | "bsize" | "blocks" | "bfree" | "bavail" | "files" | "ffree", number>;
+
+/** Null if the folder can't be listed. The guest then asks for it alone, to get the error. */
+export type Listing = FileEntry[] | null;
+
+/** The payload holds the files one after another. */
+export type ReadAhead = {
+  /** The length of each of the first files, or -1 for one that the guest must read in the usual way. */
+  lengths: number[];
+  /** Whether the host needs `fs.noteReads`. */
+  wantsNotes?: boolean;
+};

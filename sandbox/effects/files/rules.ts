@@ -1,11 +1,11 @@
-import { join, relative, resolve, sep } from "node:path";
+import { dirname, join, relative, resolve, sep } from "node:path";
 import type { Minimatch } from "minimatch";
 import { denied, type RhoError } from "../../../base/errors.ts";
 import { foldCase, isWithin, realPath } from "../../../base/paths.ts";
 import { GitHooks } from "../../confine/git-hooks.ts";
 import { type Plugin, undeclared } from "../handler.ts";
 import { errnoError } from "./errors.ts";
-import { compileGlob } from "./globs.ts";
+import { compileGlob, type SplitGlob, splitGlob } from "./globs.ts";
 
 /** A project's root, and the folders that are off limits whatever a plugin's permissions say. All are real paths. */
 export interface Bounds {
@@ -31,6 +31,7 @@ const RUN_BY_CLIENTS = [".mcp.json", ".codex", ".pi", ".cursor/mcp.json", ".vsco
 export const listProtectedPaths = (root: string): string[] =>
   [...OTHER_AGENTS_FILES, ...RUN_BY_GIT, ...RUN_BY_CLIENTS].map((name) => realPath(join(root, name)));
 
+const MAX_WARNINGS = 20;
 const MAX_PATH_CHARS = 4096;
 const MAX_DEPTH = 64;
 const MAX_NAME_CHARS = 255;
@@ -57,7 +58,9 @@ export const listRuntimeFiles = ({ readOnly }: Bounds, pluginsFolder: string): s
   process.execPath,
 ];
 
-const compiled = new WeakMap<FilePermissions, Record<Access, Minimatch[]>>();
+type Globs = Record<Access, Minimatch[]> & { split?: SplitGlob[] };
+
+const compiled = new WeakMap<FilePermissions, Globs>();
 
 export type Access = "read" | "write";
 
@@ -65,13 +68,17 @@ export type FilePermissions = Record<Access, string[]>;
 
 export class FileRules {
   readonly #plugin: string;
-  readonly #globs: Record<Access, Minimatch[]>;
+  readonly #globs: Globs;
   readonly #bounds: Bounds;
   #readOnly: string[] | undefined;
   #gitHooks: GitHooks | undefined;
   readonly root: string;
+  /** Writes a warning to the plugin's log, which its author sees and its code doesn't. */
+  readonly #warn: ((text: string) => void) | undefined;
+  readonly #warned = new Set<string>();
 
-  constructor({ name, permissions }: Plugin<FilePermissions>, bounds: Bounds) {
+  constructor({ name, permissions }: Plugin<FilePermissions>, bounds: Bounds, warn?: (text: string) => void) {
+    this.#warn = warn;
     this.#plugin = name;
     this.#bounds = bounds;
     this.root = bounds.root;
@@ -99,6 +106,29 @@ export class FileRules {
   /** Whether this could be a folder on the way to something that the plugin may read or write. */
   leadsTo(access: Access, real: string): boolean {
     return this.#matches(access, real, true);
+  }
+
+  /** Returns a quicker form of `may("read", ...)`, for the names in one folder. */
+  findReadableIn(folder: string): (name: string) => boolean {
+    const isBesideHidden = this.#bounds.hidden.some((hidden) => foldCase(dirname(hidden)) === foldCase(folder));
+    if (isBesideHidden || !this.leadsTo("read", folder)) return (name) => this.may("read", join(folder, name));
+    const path = folder === this.root ? "" : `${relative(this.root, folder).normalize("NFC")}/`;
+    this.#globs.split ??= this.#globs.read.flatMap(({ pattern }) => splitGlob(pattern));
+    const globs = this.#globs.split.filter((glob) => glob.matchesFolder(path));
+    return (given) => {
+      const name = given.normalize("NFC");
+      return globs.some((glob) => glob.matchesName(name));
+    };
+  }
+
+  /** Tells the author that a package looked for a file which exists, and got ENOENT for lack of a permission. */
+  warnOfHiddenFile(real: string): void {
+    if (this.#warned.has(real) || this.#warned.size >= MAX_WARNINGS || this.#isProtected("read", real)) return;
+    this.#warned.add(real);
+    const path = relative(this.root, real);
+    this.#warn?.(
+      `A package looked for ${path}, and was told that it doesn't exist. If it should see it, add "${path}" to permissions.read.`,
+    );
   }
 
   require(access: Access, real: string, given: string): void {

@@ -31,7 +31,7 @@ export class Stats extends Entry {
   constructor({ kind, ...numbers }: FileStat, bigint = false) {
     super(kind);
     const blocks = Math.ceil(numbers.size / 512);
-    const fields = { dev: 0, ino: 0, nlink: 1, uid: 0, gid: 0, rdev: 0, blksize: 4096, blocks, ...numbers };
+    const fields = { nlink: 1, uid: 0, gid: 0, rdev: 0, blksize: 4096, blocks, ...numbers };
     const own = this as Record<string, unknown>;
     for (const [name, value] of Object.entries(fields)) own[name] = bigint ? BigInt(Math.floor(value)) : value;
     for (const time of ["atime", "mtime", "ctime", "birthtime"] as const) {

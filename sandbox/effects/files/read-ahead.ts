@@ -1,0 +1,95 @@
+// Reads many small files in one effect, for a guest that expects to need them. See guest/lib/fs/read-ahead.ts.
+import { isAscii } from "node:buffer";
+import { closeSync, constants, openSync, readSync } from "node:fs";
+import { join, relative } from "node:path";
+import { KB, MB } from "../../../base/bytes.ts";
+import { orUndefined } from "../../../base/fallback.ts";
+import { pinFolder } from "../../../base/pinned.ts";
+import { isKeyFile } from "../../secrets/key-files.ts";
+import { mayHoldKeys } from "../../secrets/key-values.ts";
+import { projectKeys } from "../../secrets/project-keys.ts";
+import type { EffectReply } from "../handler.ts";
+import type { FileRules } from "./rules.ts";
+
+const FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+const BATCH = { files: 1000, bytes: MB, fileBytes: 256 * KB, ms: 4 } as const;
+const SKIPPED = -1;
+/** Every batch is read into this, and copied out before the next. */
+const bytes = Buffer.allocUnsafeSlow(BATCH.bytes + BATCH.fileBytes);
+
+interface OpenFolder extends Disposable {
+  path: string;
+  allows(name: string): boolean;
+}
+
+// Boundary: plugin -> host. The guest may keep quiet about what it went on to use, so this reads only files for which
+// the permission is all that matters: none that the plugin may write, and so must lock, and none that may hold a key.
+function openFolder(rules: FileRules, given: string): OpenFolder | undefined {
+  const real = rules.resolve(given);
+  if (!rules.leadsTo("read", real) || isKeyFile(`${relative(rules.root, real)}/`)) return undefined;
+  const isReadable = rules.findReadableIn(real);
+  const mayWriteSome = rules.leadsTo("write", real);
+  const isInGit = /\.git/i.test(real);
+  const allows = (name: string): boolean =>
+    !/^\.{0,2}$/.test(name) &&
+    isReadable(name) &&
+    !mayHoldKeys(name) &&
+    !(isInGit && isKeyFile(join(real, name))) &&
+    !(mayWriteSome && rules.may("write", join(real, name)));
+  return { ...pinFolder(real), allows }; // This throws if the path holds a link.
+}
+
+/** Returns the file's length. Reading by position fails on a pipe or a folder, which saves a call to `fstat`. */
+function readInto(target: Buffer, offset: number, path: string): number {
+  let fd: number | undefined;
+  try {
+    fd = openSync(path, FLAGS);
+    for (let length = 0; length < BATCH.fileBytes; ) {
+      const count = readSync(fd, target, offset + length, BATCH.fileBytes - length, length);
+      if (count === 0) return length;
+      length += count;
+    }
+    return SKIPPED;
+  } catch {
+    return SKIPPED;
+  } finally {
+    if (fd !== undefined) closeSync(fd);
+  }
+}
+
+/** Replies with a `ReadAhead`. It is synchronous, and so stops after a few milliseconds. */
+export function readAhead(rules: FileRules, paths: string[], asText: boolean): EffectReply {
+  const deadline = performance.now() + BATCH.ms;
+  const lengths: number[] = [];
+  let filled = 0;
+  let folderGiven: string | undefined;
+  let folder: OpenFolder | undefined;
+  try {
+    for (const path of paths.slice(0, BATCH.files)) {
+      const nameAt = path.lastIndexOf("/") + 1;
+      const [given, name] = [path.slice(0, nameAt), path.slice(nameAt)];
+      if (given !== folderGiven) {
+        folder?.[Symbol.dispose]();
+        folder = orUndefined(() => openFolder(rules, given));
+        folderGiven = given;
+      }
+      const length =
+        name.length <= 255 && folder?.allows(name) ? readInto(bytes, filled, `${folder.path}/${name}`) : SKIPPED;
+      lengths.push(length);
+      filled += Math.max(0, length);
+      if (filled >= BATCH.bytes || performance.now() > deadline) break;
+    }
+  } finally {
+    folder?.[Symbol.dispose]();
+  }
+  projectKeys(rules.root).expireLazily();
+  const content = bytes.subarray(0, filled);
+  if (!asText) return { value: { lengths }, payload: Buffer.from(content) };
+  if (isAscii(content)) return { value: { lengths }, payload: content.toString("latin1") };
+  let offset = 0;
+  const texts = lengths.map((length) => {
+    offset += Math.max(0, length);
+    return length === SKIPPED ? undefined : content.toString("utf8", offset - length, offset);
+  });
+  return { value: { lengths: texts.map((text) => text?.length ?? SKIPPED) }, payload: texts.join("") };
+}

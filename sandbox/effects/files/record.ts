@@ -1,0 +1,123 @@
+// Records a call's file effects for replay.ts. The keys are stored, so never change their form.
+import { resolve } from "node:path";
+import { isWithin } from "../../../base/paths.ts";
+import { TEMP_ROOT } from "../../protocol.ts";
+import type { EffectContext, EffectReply, Handler } from "../handler.ts";
+import { pathFromRoot, type Recorder, type Recording, type SideEffects } from "../recording.ts";
+import { type FileEffect, listPaths, type ReadAhead, type ReadAheadEffect } from "./requests.ts";
+
+export type FileRequest = FileEffect | ReadAheadEffect;
+
+/** A recording has this key if a program or a database could have changed the temporary folder. */
+export const SHARED_TEMP_KEY = "share its temporary folder";
+
+/** The first test is only for speed. */
+const isTempPath = (root: string, path: string): boolean =>
+  path.includes(TEMP_ROOT.slice(TEMP_ROOT.lastIndexOf("/") + 1)) && isWithin(TEMP_ROOT, resolve(root, path));
+
+export const touchesTemp = (root: string, effect: FileEffect): boolean =>
+  listPaths(effect).some((path) => isTempPath(root, path));
+
+export const toKeyPath = (root: string, path: string): string =>
+  isTempPath(root, path) ? resolve(root, path) : pathFromRoot(root, path);
+
+const VERBS: Partial<Record<FileEffect["op"], string>> = { "fs.readAt": "read", "fs.writeAt": "patch" };
+
+/** A read by position has this key if it gets the whole file or fails, and otherwise that of `toPartKey`. */
+export function toKey(effect: FileEffect, root: string): string {
+  const path = toKeyPath(root, effect.path);
+  if (effect.op === "fs.stat") return `${effect.follow ? "stat" : "lstat"} ${path}`;
+  if (effect.op === "fs.rename") return `rename ${path} to ${toKeyPath(root, effect.to)}`;
+  const suffix = "recursive" in effect && effect.recursive ? " (recursive)" : "";
+  return `${VERBS[effect.op] ?? effect.op.slice("fs.".length)} ${path}${suffix}`;
+}
+
+export const toPartKey = (effect: FileEffect, root: string): string => `seek in ${toKeyPath(root, effect.path)}`;
+/** The value of a reply with a `toPartKey`. */
+export type RecordedPart = { position: number; reachesEnd: boolean };
+
+const CHANGES = "write|patch|truncate|mkdir|remove|chmod|utimes|symlink";
+/** Parses a key into its verb, its path and " (recursive)". For a rename, the path is the target. */
+export const KEY = new RegExp(
+  `^(read|seek in|l?stat|statfs|list|realpath|readlink|${CHANGES}|rename(?= .* to )) (?:(?<=^rename ).* to )?(.*?)( \\(recursive\\))?$`,
+  "s",
+);
+export const CHANGE_KEY = new RegExp(`^(${CHANGES}|rename) (?!${TEMP_ROOT})`);
+
+/** Lists the files whose content a recording holds, relative to the project's root. */
+export const listFilesRead = ({ answers }: Recording): string[] =>
+  answers.flatMap(({ asked, content }) => (content === undefined ? [] : (KEY.exec(asked)?.[2] ?? asked)));
+
+/** Times are left out, since they differ from one run to the next. */
+function describeChange(effect: FileEffect, recorder: Recorder): SideEffects["files"][number] | undefined {
+  const path = pathFromRoot(recorder.root, effect.path);
+  const edit = (part: string, content: string) => ({ op: "edit", path, part, content }) as const;
+  switch (effect.op) {
+    case "fs.write":
+      return { op: effect.append ? "append" : "write", path, content: recorder.toContent(effect.payload ?? "") };
+    case "fs.writeAt":
+      return { op: "edit", path, part: `byte ${effect.position}`, content: recorder.toContent(effect.payload ?? "") };
+    case "fs.truncate":
+      return edit("size", String(effect.length));
+    case "fs.chmod":
+      return edit("mode", effect.mode.toString(8));
+    case "fs.symlink":
+      return edit("link", effect.target);
+    case "fs.remove":
+      return { op: "remove", path };
+    case "fs.rename":
+      return { op: "rename", path, to: pathFromRoot(recorder.root, effect.to) };
+    default:
+      return undefined;
+  }
+}
+
+export function record(handler: Handler<FileRequest>, recorder: Recorder): Handler<FileRequest> {
+  const { root } = recorder;
+  /** The files of the last read-ahead. One counts as read only once the guest says that it was. */
+  let batch: { paths: string[]; lengths: number[]; payload: EffectReply["payload"] } | undefined;
+  let hasNotedSharing = false;
+
+  async function recordReadAhead(effect: ReadAheadEffect, context: EffectContext): Promise<EffectReply> {
+    if (effect.op === "fs.readAhead") {
+      const reply = await handler(effect, context);
+      if (!reply.value) return reply;
+      const { lengths } = reply.value as ReadAhead;
+      batch = { paths: effect.paths, lengths, payload: reply.payload };
+      return { ...reply, value: { lengths, wantsNotes: true } };
+    }
+    const { paths = [], lengths = [], payload = "" } = batch ?? {};
+    const used = new Set(effect.indexes);
+    batch = undefined;
+    let offset = 0;
+    for (const [index, length] of lengths.entries()) {
+      offset += Math.max(0, length);
+      if (length < 0 || !used.has(index) || recorder.isFull) continue;
+      const asked = `read ${pathFromRoot(root, paths[index] ?? "")}`;
+      const content = recorder.toContent(payload.slice(offset - length, offset));
+      if (recorder.fits(asked.length)) recorder.recording.answers.push({ asked, content });
+    }
+    return {};
+  }
+
+  return (effect, context) => {
+    if (recorder.isFull) return handler(effect, context);
+    if (effect.op === "fs.readAhead" || effect.op === "fs.noteReads") return recordReadAhead(effect, context);
+    const isTemp = touchesTemp(root, effect);
+    if (isTemp && context.temp.isShared && !hasNotedSharing) {
+      recorder.recording.answers.push({ asked: SHARED_TEMP_KEY });
+      hasNotedSharing = true;
+    }
+    return recorder.noteReply(toKey(effect, root), handler(effect, context), ({ value, payload }) => {
+      const change = isTemp ? undefined : describeChange(effect, recorder);
+      if (change) recorder.recording.deeds.files.push(change);
+      if (payload === undefined) return { value };
+      const content = recorder.toContent(payload);
+      if (effect.op !== "fs.readAt") return { content };
+      const part: RecordedPart = { position: effect.position, reachesEnd: payload.length < effect.length };
+      return part.position === 0 && part.reachesEnd
+        ? { content }
+        : { asked: toPartKey(effect, root), value: part, content };
+    });
+  };
+}
