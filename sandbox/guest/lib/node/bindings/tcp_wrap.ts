@@ -63,6 +63,8 @@ export class TCP {
   #hold: PromiseWithResolvers<void> | undefined;
   /** The read that is under way, or that has arrived while the socket was paused. */
   #nextRead: Promise<Uint8Array | undefined> | undefined;
+  /** The read that a plain socket had under way when this TLS socket took over. */
+  #inheritedRead: Promise<Uint8Array | undefined> | undefined;
   #isWaitingToRead = false;
   #hasStoppedReading = false;
   #userBuffer: Uint8Array | undefined;
@@ -140,14 +142,14 @@ export class TCP {
   /** Passes all further reading to a TLS socket's handle, with the read that may be under way. */
   handOver(next: TCP): void {
     this.#hasStoppedReading = true;
-    next.#nextRead = this.#nextRead;
+    next.#inheritedRead = this.#nextRead;
     next.attach(this.link as Link);
   }
 
   readStart(): number {
     if (this.#isWaitingToRead || this.#hasStoppedReading || !this.reading) return 0;
     this.#isWaitingToRead = true;
-    this.#nextRead ??= this.#use((link) => link.read());
+    this.#nextRead ??= this.#use((link) => this.#inheritedRead ?? link.read());
     settle(
       this.#nextRead,
       (bytes) => {
@@ -170,6 +172,7 @@ export class TCP {
   }
 
   #deliver(bytes: Uint8Array | undefined): void {
+    this.#inheritedRead = undefined;
     const part = bytes?.subarray(0, this.#userBuffer?.length);
     this.#nextRead =
       bytes && part && part.length < bytes.length ? Promise.resolve(bytes.subarray(part.length)) : undefined;
