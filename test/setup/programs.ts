@@ -1,6 +1,6 @@
 // Finds the programs that a few tests need and a machine may lack, or sets them up in rho's cache, as is done for Node.
 import { spawnSync } from "node:child_process";
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, globSync, realpathSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import type { TestProject } from "vitest/node";
 import { downloadsAreOff, publish } from "../../bin/cache.js";
@@ -13,6 +13,7 @@ declare module "vitest" {
   interface ProvidedContext {
     pathWithNewGit: string | null;
     pathWithLfs: string | null;
+    pathWithDatabases: string | null;
   }
 }
 
@@ -38,6 +39,12 @@ async function cachedProgram(name: string, version: string, env: NodeJS.ProcessE
   return realpathSync(join(place, "env/bin"));
 }
 
+function skip(problem: string): null {
+  if (process.env.TEST_NEEDS_PROGRAMS) throw new SetupError(problem);
+  say(`SKIPPED: ${problem}`);
+  return null;
+}
+
 async function pathWith(name: string, version: string, tested: string): Promise<string | null> {
   const { env } = process;
   if (isAtLeast(name, version)) return env.PATH ?? "";
@@ -45,14 +52,22 @@ async function pathWith(name: string, version: string, tested: string): Promise<
     return (await cachedProgram(name, version, env)) + delimiter + env.PATH;
   } catch (error) {
     if (!(error instanceof SetupError)) throw error;
-    const problem = `The tests of ${tested} need ${name} ${version} or later on the PATH. ${error.message}`;
-    if (env.TEST_NEEDS_PROGRAMS) throw new SetupError(problem);
-    say(`SKIPPED: ${problem}`);
-    return null;
+    return skip(`The tests of ${tested} need ${name} ${version} or later on the PATH. ${error.message}`);
   }
+}
+
+/** Debian keeps PostgreSQL's server programs off the PATH. */
+function pathWithDatabases(): string | null {
+  const path = [...globSync("/usr/lib/postgresql/*/bin"), process.env.PATH].join(delimiter);
+  const isFound = (name: string): boolean => path.split(delimiter).some((folder) => existsSync(join(folder, name)));
+  if (isFound("postgres") && isFound("redis-server")) return path;
+  return skip(
+    "The tests of database clients need PostgreSQL and Redis. On Debian, install postgresql and redis-server.",
+  );
 }
 
 export async function setup(project: TestProject): Promise<void> {
   project.provide("pathWithNewGit", await pathWith("git", "2.54", "hooks that git's configuration names"));
   project.provide("pathWithLfs", await pathWith("git-lfs", "3.0", "Git LFS"));
+  project.provide("pathWithDatabases", pathWithDatabases());
 }

@@ -36,7 +36,10 @@ const SCENARIOS = {
   },
   "reading into a small buffer": async ({ net, once, at }) => {
     const parts = [];
-    const onread = { buffer: Buffer.alloc(3), callback: (size, buffer) => parts.push(buffer.toString("utf8", 0, size)) };
+    const onread = {
+      buffer: Buffer.alloc(3),
+      callback: (size, buffer) => parts.push(buffer.toString("utf8", 0, size)),
+    };
     await once(net.connect({ port: at.echo, host: "127.0.0.1", onread }).end("abcdefgh"), "close");
     return parts;
   },
@@ -71,15 +74,26 @@ const SCENARIOS = {
   },
   "servers that TLS must not trust": async ({ tls, once, failure, at }) => {
     const options = { host: "127.0.0.1", port: at.secure };
-    const refused = [{}, { ca: at.cert, servername: "other.test" }, { ca: at.cert, checkServerIdentity: () => new Error("no") }];
+    const refused = [
+      {},
+      { ca: at.cert, servername: "other.test" },
+      { ca: at.cert, checkServerIdentity: () => new Error("no") },
+    ];
     const errors = await Promise.all(refused.map((more) => failure(tls.connect({ ...options, ...more }))));
     const lax = tls.connect({ ...options, rejectUnauthorized: false });
     await once(lax, "secureConnect");
     const plain = await failure(tls.connect({ ...options, port: at.http }));
-    return [errors.map(({ code, message }) => [code, message]), lax.destroy().authorized, lax.authorizationError, plain.code];
+    return [
+      errors.map(({ code, message }) => [code, message]),
+      lax.destroy().authorized,
+      lax.authorizationError,
+      plain.code,
+    ];
   },
   "a client certificate with an encrypted key": async ({ tls, crypto, text, at }) => {
-    const key = crypto.createPrivateKey(at.key).export({ type: "pkcs8", format: "pem", cipher: "aes-128-cbc", passphrase: "p" });
+    const key = crypto
+      .createPrivateKey(at.key)
+      .export({ type: "pkcs8", format: "pem", cipher: "aes-128-cbc", passphrase: "p" });
     const secureContext = tls.createSecureContext({ ca: at.cert, cert: at.cert, key, passphrase: "p" });
     return text(tls.connect({ host: "127.0.0.1", port: at.mutual, servername: "localhost", secureContext }));
   },
@@ -104,7 +118,15 @@ const SCENARIOS = {
       const [response] = await once(request.end(), "response");
       const { statusCode, statusMessage, headers } = response;
       const body = await text(response);
-      return [statusCode, statusMessage, headers["set-cookie"], headers.location, body.slice(0, 200), body.length, response.complete];
+      return [
+        statusCode,
+        statusMessage,
+        headers["set-cookie"],
+        headers.location,
+        body.slice(0, 200),
+        body.length,
+        response.complete,
+      ];
     };
     const agent = new http.Agent({ keepAlive: true, maxSockets: 1 });
     return Promise.all([
@@ -144,13 +166,19 @@ const SCENARIOS = {
     return [(await Promise.all(codes)).map(({ code }) => code), String(first)];
   },
   "a compressed response, unpacked as clients do": async ({ http, zlib, once, text, at }) => {
-    const [response] = await once(http.get(`http://127.0.0.1:${at.http}/gzip`, { headers: { "accept-encoding": "gzip" } }), "response");
+    const [response] = await once(
+      http.get(`http://127.0.0.1:${at.http}/gzip`, { headers: { "accept-encoding": "gzip" } }),
+      "response",
+    );
     return text(response.headers["content-encoding"] === "gzip" ? response.pipe(zlib.createGunzip()) : response);
   },
   "an upgrade": async ({ http, once, at }) => {
     const headers = { connection: "upgrade", upgrade: "websocket", "sec-websocket-version": 13 };
     const request = http.request({ host: "127.0.0.1", port: at.http, headers });
-    const [response, socket] = await once(request.setHeader("sec-websocket-key", `${"A".repeat(22)}==`).end(), "upgrade");
+    const [response, socket] = await once(
+      request.setHeader("sec-websocket-key", `${"A".repeat(22)}==`).end(),
+      "upgrade",
+    );
     socket.write(Buffer.from([0x81, 0x81, 0, 0, 0, 0, 0x61]));
     const [frame] = await once(socket, "data");
     socket.destroy();

@@ -48,7 +48,8 @@ async function serveHttp(request, response) {
   if (pathname === "/moved") return response.writeHead(302, { location: "/elsewhere" }).end();
   if (pathname === "/gzip") return response.writeHead(200, { "content-encoding": "gzip" }).end(gzipSync("unpacked"));
   if (pathname === "/hangup") return request.socket.destroy();
-  if (pathname === "/cut") return response.writeHead(200, { "content-length": 99 }).write("a", () => request.socket.destroy());
+  if (pathname === "/cut")
+    return response.writeHead(200, { "content-length": 99 }).write("a", () => request.socket.destroy());
   if (pathname === "/silent") return;
   if (pathname === "/events") return response.writeHead(200).write("first\n");
   if (pathname === "/large") return response.end(Buffer.alloc(3e6, "x"));
@@ -81,7 +82,9 @@ export async function startServers() {
       socket.on("error", ignore).end(`${socket.getPeerCertificate().subject.CN} for ${socket.servername}`),
     ),
     starttls: net.createServer((socket) =>
-      socket.once("data", () => socket.write("S", () => echo(new tls.TLSSocket(socket, { isServer: true, key, cert })))),
+      socket.once("data", () =>
+        socket.write("S", () => echo(new tls.TLSSocket(socket, { isServer: true, key, cert }))),
+      ),
     ),
     http: withWebSockets(http.createServer(serveHttp)),
     https: withWebSockets(https.createServer({ key, cert }, serveHttp)),

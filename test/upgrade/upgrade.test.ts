@@ -4,6 +4,7 @@ import { toBuildRef } from "../../generations/lifecycle/state.ts";
 import { buildId, hashBundle, hashSources } from "../../sandbox/build.ts";
 import { startRegistry } from "../compile/registry.ts";
 import { sql } from "../durability/state.ts";
+import { serve } from "../sandbox/support.ts";
 import { writeFiles } from "../support/scratch.ts";
 import { source, start } from "../trial/support.ts";
 
@@ -87,6 +88,27 @@ test("an old build that fails is rebuilt at once, and that counts as no crash", 
   expect(await t.output("runs")).toBe("runs");
   expect(await states(t)).toEqual(["guard probation", "loads probation", "lost paused", "runs probation"]);
   expect((await t.rho.status()).plugins.map(({ probation }) => probation?.crashes)).toEqual([0, 0, undefined, 0]);
+});
+
+test("a build that was approved for fetch alone gains no sockets, by a rebuild or by a policy", async () => {
+  const { host, port, connections } = await serve();
+  const t = await start();
+  const top = 'import { once } from "node:events"; import net from "node:net";';
+  const work = `await fetch("http://${host}"); await once(net.connect(${port}, "127.0.0.1"), "connect"); return "open";`;
+  const demo = { top, work, permissions: { net: [host] } };
+  await t.install(demo);
+  const { sockets: _, ...permissions } = t.generations.active().findBuild("demo").declaration.permissions;
+  await age(t, "demo", { code: unloadable, declaration: { permissions } });
+
+  expect((await t.rho.call("work")).error.message).toContain(`approved to fetch from ${host}, but not to open`);
+  expect([connections.length, ofType(t, "plugin.rechecked")[0].result]).toEqual([1, "rebuilt"]);
+  expect((await t.rho.show("demo")).permissions).toEqual([`reach ${host} over the network`]);
+  await t.rho.clearRecords();
+  await t.rho.policy("same-permissions");
+  const { permissions: changed } = await t.reviewed({ ...demo, version: "1.0.1" });
+  expect([changed.added, changed.removed]).toEqual([[`open connections to ${host}`], []]);
+  await t.approve();
+  expect(await t.output("work")).toBe("open");
 });
 
 test("a rebuild keeps its packages' versions, and a registry that is down pauses nothing", async () => {
