@@ -12,6 +12,7 @@ const SCENARIOS = [
   "warm",
   "first",
   "work",
+  "native",
   "together",
   "reload",
   "commands",

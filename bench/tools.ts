@@ -3,6 +3,8 @@
 export interface Work {
   /** A function of the input, in JavaScript that is also valid TypeScript. */
   source: string;
+  /** The import statements for what `source` needs in scope. */
+  imports?: string;
   /** The names of the input's fields, which are all numbers. */
   fields: string[];
   example: { input: object; output: unknown; files?: Record<string, string> };
@@ -44,8 +46,8 @@ export const READ: Work = {
 };
 
 /** A plugin with one tool, both called `name`. It is written as the guide teaches, with TypeBox. */
-export function pluginSource(name: string, { source, fields, example, net }: Work, version = "1.0.0"): string {
-  return `${example.files ? 'import { readFile } from "node:fs/promises";' : ""}
+export function pluginSource(name: string, { source, imports = "", fields, example, net }: Work, version = "1.0.0"): string {
+  return `${example.files ? 'import { readFile } from "node:fs/promises";' : ""}${imports}
 import { defineCapability, Type } from "rho:plugin";
 
 export default defineCapability({
