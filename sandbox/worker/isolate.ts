@@ -59,7 +59,11 @@ export class PluginIsolate {
 
   #connectNative(memoryMb: number): void {
     if (this.#native) return;
-    const calls = new NativeCalls(memoryMb, (...args) => settle.applySync(undefined, args));
+    const calls = new NativeCalls(
+      memoryMb,
+      (...args) => settle.applySync(undefined, args),
+      () => this.#isolate.getHeapStatisticsSync(),
+    );
     const settle: IsolatedVm.Reference = this.#context.evalClosureSync(
       "const port = { call: $0 }; globalThis.__rhoNative = port; return (to, value) => (typeof to === 'string' ? port.answer(to, value) : port.settle(to, value));",
       [new ivm.Callback((module: unknown, name: unknown, ...args: unknown[]) => calls.call(module, name, args))],

@@ -23,10 +23,11 @@ export class NativeCalls {
   readonly #context: NativeContext;
   #lastId = 0;
 
-  constructor(memoryMb: number, callGuest: NativeContext["callGuest"]) {
+  constructor(memoryMb: number, callGuest: NativeContext["callGuest"], readHeap: NativeContext["readHeap"]) {
     this.#context = {
       memoryBytes: memoryMb * MB,
       callGuest,
+      readHeap,
       onDispose: (free) => void this.#disposers.push(free),
       retireWhen: (isHeavy) => void this.#retireChecks.push(isHeavy),
     };

@@ -1,4 +1,5 @@
 // What a native module is: a table of functions that a guest may call in its worker process.
+import type { HeapStatistics } from "isolated-vm";
 
 /**
  * Boundary: guest -> worker. Every argument is a copy that the plugin chose, so each function checks its own, or hands
@@ -12,6 +13,8 @@ export interface NativeContext {
   memoryBytes: number;
   /** Runs the function that the guest gave `answerNative` for `module`. Boundary: its result is the plugin's choice. */
   callGuest(module: string, message: string): unknown;
+  /** The sizes of the isolate's heap, in bytes, under the names that node:v8 gives them. */
+  readHeap(): HeapStatistics;
   /** Runs `free` when the isolate is disposed of. */
   onDispose(free: () => void): void;
   /** After each job, `isHeavy` says whether the module holds so much that the isolate should not be kept. */

@@ -4,6 +4,15 @@ import type { NativeError, NativeSignal } from "../../native.ts";
 const ERROR_TYPES = [TypeError, RangeError, SyntaxError, URIError];
 const MAX_CAUSES = 3;
 
+/** A result that is copied as it is, and may hold a Map or a cycle. Its maker checks that no view in it is pooled. */
+export class OwnValue {
+  readonly value: unknown;
+
+  constructor(value: unknown) {
+    this.value = value;
+  }
+}
+
 const isPlain = (value: object): boolean => [Object.prototype, null].includes(Object.getPrototypeOf(value));
 
 /**
@@ -14,6 +23,7 @@ export function toCopyable(value: unknown): unknown {
   if (typeof value !== "object" || value === null || value instanceof ArrayBuffer) return value;
   if (value instanceof Uint8Array) return value.length === value.buffer.byteLength ? value : new Uint8Array(value);
   if (ArrayBuffer.isView(value) && value.byteLength === value.buffer.byteLength) return value;
+  if (value instanceof OwnValue) return value.value;
   if (Array.isArray(value)) return value.map(toCopyable);
   if (!isPlain(value)) throw new TypeError("A native function's result must be plain data.");
   return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, toCopyable(inner)]));
