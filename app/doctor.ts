@@ -7,7 +7,7 @@ import { requireInstalled } from "../capabilities/acp/acp.ts";
 import type { RecheckResult } from "../generations/events.ts";
 import { hashSources } from "../sandbox/build.ts";
 import { Compiler } from "../sandbox/compile/compiler.ts";
-import { confinementStatus } from "../sandbox/confine/available.ts";
+import { confinementStatus, hasThrowAwayView } from "../sandbox/confine/available.ts";
 import { Sandbox } from "../sandbox/sandbox.ts";
 import type { ServiceOptions } from "./options.ts";
 import { findProject, type Project, projectBounds } from "./project/project.ts";
@@ -67,8 +67,12 @@ async function checkSandbox(project: Project): Promise<Check[]> {
   ];
 }
 
+const NO_VIEW =
+  'No overlay can be mounted over the project, so a plugin\'s programs write only folders granted as "DIR/**" and, on Linux, the usual caches in node_modules. Others, such as `eslint --cache`, fail. An overlay needs Linux 5.11 or later, the `mount` program, and no other file system mounted inside the project.';
+
 async function checkConfinement({ root }: Project): Promise<Check> {
   const found = await confinementStatus(process.env, root);
+  if (found.works && !(await hasThrowAwayView(process.env, root))) return warning("confinement", NO_VIEW);
   if (found.works) return ok("confinement", "a program was run confined, as those of `exec` are");
   return warning("confinement", `${found.problem} Each program that a plugin runs will ask a person. ${found.remedy}`);
 }

@@ -57,3 +57,9 @@ export function chooseProxy(url: URL, env: NodeJS.ProcessEnv): URL | undefined {
       "Write it like http://proxy.example.com:8080, with any user name and password percent-encoded, or unset it.",
   });
 }
+
+/** The same variables, for a library that chooses the proxy itself. */
+export function readProxyVariables(env: NodeJS.ProcessEnv): { http?: string; https?: string; noProxy?: string } {
+  const read = (name: string): string | undefined => env[findVariable(env, name) ?? ""]?.trim();
+  return { http: read("HTTP_PROXY"), https: read("HTTPS_PROXY"), noProxy: read("NO_PROXY") };
+}

@@ -43,7 +43,7 @@ const createMatchFilter =
 
 /**
  * Replaces the secrets that start in [`from`, `end`), in one pass. Returns the redacted text from `from` on, and the
- * offset in `text` at which it stopped.
+ * offset in `text` at which it stopped. What lies before `shown` was passed on earlier, and is left out.
  */
 function swapAll(
   text: string,
@@ -51,16 +51,18 @@ function swapAll(
   position?: Position,
   from = 0,
   end = text.length,
+  shown = 0,
 ): [string, number] {
   const accepts = createMatchFilter(text, position);
   let clean = "";
   let done = from;
   for (let found = finder.find(text, done, end, accepts); found; found = finder.find(text, done, end, accepts)) {
-    clean += text.slice(done, found.at) + found.entry.placeholder;
-    done = found.at + found.entry.spelling.length;
+    const to = found.at + found.entry.spelling.length;
+    if (to > shown) clean += text.slice(Math.max(done, shown), found.at) + found.entry.placeholder;
+    done = to;
   }
   const cut = Math.max(done, end);
-  return [clean + text.slice(done, cut), cut];
+  return [clean + text.slice(Math.max(done, shown), cut), cut];
 }
 
 /** Whether any string or key holds a secret's spelling. Always true for a class instance, which may have `toJSON`. */
@@ -79,6 +81,13 @@ export type SecretSource = () => readonly Secret[];
 
 const NONE: readonly Secret[] = [];
 export const noSecrets: SecretSource = () => NONE;
+
+/** Redacts one stream. Each function returns the bytes that can be passed on now. */
+export interface StreamRedactor {
+  push(chunk: Uint8Array): Buffer;
+  /** Gives up what is held back. If that was the start of a secret, the rest of the secret is still replaced. */
+  flush(): Buffer;
+}
 
 /** Replaces each secret's value with its placeholder. */
 export class Redactor {
@@ -150,21 +159,40 @@ export class Redactor {
    * Redacts a stream. It holds back the end of an unfinished line, where a secret could be split. The amount must not
    * depend on whether the end looks like a secret's start, or a plugin's server could guess a secret letter by letter.
    */
-  async *stream(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-    if (this.isEmpty) return yield* chunks;
+  startStream(): StreamRedactor {
+    if (this.isEmpty) return { push: (chunk) => Buffer.from(chunk), flush: () => Buffer.alloc(0) };
     const finder = this.#byteFinder;
     const heldChars = finder.longestChars + CONTEXT_CHARS.after;
     const spansLines = finder.entries.some(({ spelling }) => spelling.includes("\n"));
-    // The part of `text` before `from` was already yielded. It is kept to tell whether a match starts a word.
-    let [text, from] = ["", 0];
+    // The part of `text` before `from` is done with. It is kept to tell whether a match starts a word.
+    let [text, from, shown] = ["", 0, 0];
+    return {
+      push(chunk) {
+        text += latin1(chunk);
+        const end = Math.max(text.length - heldChars, spansLines ? 0 : text.lastIndexOf("\n") + 1);
+        const [clean, done] = swapAll(text, finder, undefined, from, end, shown);
+        from = Math.min(done, CONTEXT_CHARS.before);
+        text = text.slice(done - from);
+        shown = Math.max(0, shown - (done - from));
+        return Buffer.from(clean, "latin1");
+      },
+      flush() {
+        const [clean] = swapAll(text, finder, undefined, from, text.length, shown);
+        shown = text.length;
+        return Buffer.from(clean, "latin1");
+      },
+    };
+  }
+
+  /** `startStream`, for chunks that can be iterated. */
+  async *stream(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    if (this.isEmpty) return yield* chunks;
+    const { push, flush } = this.startStream();
     for await (const chunk of chunks) {
-      text += latin1(chunk);
-      const end = Math.max(text.length - heldChars, spansLines ? 0 : text.lastIndexOf("\n") + 1);
-      const [clean, done] = swapAll(text, finder, undefined, from, end);
-      from = Math.min(done, CONTEXT_CHARS.before);
-      text = text.slice(done - from);
-      if (clean) yield Buffer.from(clean, "latin1");
+      const clean = push(chunk);
+      if (clean.length > 0) yield clean;
     }
-    if (from < text.length) yield Buffer.from(swapAll(text, finder, undefined, from)[0], "latin1");
+    const rest = flush();
+    if (rest.length > 0) yield rest;
   }
 }

@@ -86,7 +86,7 @@ export class Shell implements AsyncDisposable {
     // In a long run, a cleaner of temporary files may have deleted the home.
     if (!this.#home || !existsSync(this.#home.home)) this.#home = makeHome();
     const home = this.#home;
-    const { readable, upstream, ...usual } = buildEnvironment(env, settings, home.shims);
+    const { readable, ...usual } = buildEnvironment(env, settings, home.shims);
     const rules: Rules = readOnlyTree
       ? { ...bounds, ...readOnlyTree, protectedNames: [], hosts: [] }
       : this.#buildRules(git, isServer);
@@ -107,7 +107,6 @@ export class Shell implements AsyncDisposable {
           variables: { ...home.variables, ...usual.variables, ...variables },
           terminal: !isServer,
           scratchTmp,
-          upstream,
         },
         async checkHost(endpoint) {
           const reason = await judge(endpoint);

@@ -24,9 +24,10 @@ type RecheckerDependencies = Dependencies<"store" | "manager" | "folder" | "sand
 export const pausedError = (plugin: string, reason: string): RhoError =>
   new RhoError("paused", { problem: `The plugin "${plugin}" is paused. ${reason}` });
 
-/** Nobody reviews a rebuild, so a plugin that was approved for `fetch` alone gains no sockets by it. */
-function withApprovedSockets(build: Build, approved: Declaration): Build {
-  const permissions = { ...build.declaration.permissions, sockets: approved.permissions.sockets };
+/** Nobody reviews a rebuild, so a plugin gains nothing that an older rho didn't allow it, such as sockets. */
+function withApprovedPowers(build: Build, approved: Declaration): Build {
+  const { sockets, toolchain } = approved.permissions;
+  const permissions = { ...build.declaration.permissions, sockets, toolchain };
   const declaration = { ...build.declaration, permissions };
   return {
     ...build,
@@ -62,7 +63,7 @@ export class Rechecker {
       { pinned: packages, signal },
     );
     if ("build" in compiled) {
-      const build = withApprovedSockets(compiled.build, old.declaration);
+      const build = withApprovedPowers(compiled.build, old.declaration);
       // The approved declaration was stored as JSON, so the new one is compared in that form.
       const fields = listDifferingFields(old.declaration, JSON.parse(JSON.stringify(build.declaration)));
       if (fields.length === 0) return { build };

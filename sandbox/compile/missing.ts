@@ -3,14 +3,12 @@ import { MODULES } from "../guest/manifest.ts";
 // The messages for an author whose code uses something that the guest doesn't have.
 
 const USE_FETCH = "Use fetch, with the host in permissions.net.";
-const USE_EXEC = "Use call.exec(program, args), with the program in permissions.exec.";
 const ONE_THREAD = "A plugin has one thread: do the work in run.";
 const FROM_ROOT = "Use paths from the project's root, or import a file of the plugin's own.";
 
 const ALTERNATIVES: Record<string, string> = {
   http2: USE_FETCH,
   dgram: 'There is no UDP. Use node:net, with "HOST:PORT" in permissions.net.',
-  child_process: USE_EXEC,
   worker_threads: ONE_THREAD,
   cluster: ONE_THREAD,
   sqlite: "Use call.storage.",

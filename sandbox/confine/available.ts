@@ -1,9 +1,10 @@
 // Finds out whether this machine can confine programs, and what to install if it can't.
 import { errorMessage } from "../../base/errors.ts";
 import { findProgram, realEntry, realPath } from "../../base/paths.ts";
+import type { CommandResult } from "../effects/programs/command.ts";
 import { findReadableParts, minimalEnvironment } from "./environment.ts";
-import type { Confinement, Helpers, Rules } from "./job.ts";
-import { runJob } from "./run.ts";
+import type { Confinement, Helpers, ProgramSetup, Rules } from "./job.ts";
+import { type NotStarted, runJob } from "./run.ts";
 
 export type Unavailable = { works: false; problem: string; remedy: string };
 export type ConfinementStatus = { works: true } | Unavailable;
@@ -23,7 +24,11 @@ const unavailable = (why: string, remedy: string): Unavailable => ({
 });
 
 /** Returns what the watchdog needs to confine `program` by `rules`, or what this machine lacks. Starts nothing. */
-export function planConfinement(program: string, rules: Rules, env: NodeJS.ProcessEnv): Confinement | Unavailable {
+export function planConfinement(
+  program: string | undefined,
+  rules: Rules,
+  env: NodeJS.ProcessEnv,
+): Confinement | Unavailable {
   const needed = NEEDED[process.platform];
   if (!needed) return unavailable(`${process.platform} is not supported`, "Use Linux, macOS or WSL 2.");
   const found: Record<string, string> = {};
@@ -40,29 +45,41 @@ export function planConfinement(program: string, rules: Rules, env: NodeJS.Proce
     );
   }
   const helpers = { ...found, bash: found.bash };
-  return { rules, helpers, ...findReadableParts([program, ...Object.values(found)], rules, env) };
+  return { rules, helpers, ...findReadableParts([...(program ? [program] : []), ...Object.values(found)], rules, env) };
 }
 
-/** Tests confinement by running a command, with the proxy started. It writes no project file and connects nowhere. */
-export async function confinementStatus(env: NodeJS.ProcessEnv, project: string): Promise<ConfinementStatus> {
-  const root = realPath(project);
+/** Runs a test command, with the proxy started. It writes no project file and connects nowhere. */
+async function probe(
+  env: NodeJS.ProcessEnv,
+  root: string,
+  program?: ProgramSetup,
+): Promise<CommandResult | NotStarted | Unavailable> {
   const rules = { root, hidden: [], writable: [], readOnly: [], protectedNames: [], hosts: ["rho.invalid"] };
   const confinement = planConfinement("/bin/sh", rules, env);
   if ("works" in confinement) return confinement;
-  const reason = await runJob(
-    { argv: ["/bin/sh", "-c", "echo confined"], cwd: root, env: minimalEnvironment(env, root), confinement },
+  return runJob(
+    { argv: ["/bin/sh", "-c", "echo confined"], cwd: root, env: minimalEnvironment(env, root), confinement, program },
     { signal: AbortSignal.timeout(PROBE_MS) },
-  ).then((result) => {
-    if ("reason" in result) return result.reason;
-    return result.stdout === "confined\n"
-      ? undefined
-      : result.stderr.trim() || `a test command ended with ${result.code}`;
-  }, errorMessage);
-  if (reason === undefined) return { works: true };
+  ).catch((error) => ({ reason: errorMessage(error) }));
+}
+
+export async function confinementStatus(env: NodeJS.ProcessEnv, project: string): Promise<ConfinementStatus> {
+  const result = await probe(env, realPath(project));
+  if ("works" in result) return result;
+  if ("stdout" in result && result.stdout === "confined\n") return { works: true };
+  const reason =
+    "reason" in result ? result.reason : result.stderr.trim() || `a test command ended with ${result.code}`;
   return unavailable(
     reason,
     process.platform === "linux"
       ? "Install bubblewrap 0.5 or later, and let it make user namespaces: Ubuntu needs an AppArmor profile for that, and a container a seccomp profile."
       : "Run rho outside any other sandbox: sandbox-exec does not nest.",
   );
+}
+
+/** Tests whether a plugin's program gets its throw-away view of the project. Confinement must already work. */
+export async function hasThrowAwayView(env: NodeJS.ProcessEnv, project: string): Promise<boolean> {
+  const view = { read: [], write: [], protectedPaths: [] };
+  const result = await probe(env, realPath(project), { variables: {}, view, sockets: [], homeLinks: {} });
+  return "code" in result && !result.lackedView;
 }

@@ -1,5 +1,9 @@
 // Boundary: project -> host. When rho runs git itself, git is not confined. Git's configuration can name programs, and
 // the agent can write the files that those programs run, so these settings turn them off.
+import { spawnSync } from "node:child_process";
+import { MB } from "../../base/bytes.ts";
+
+const GIT_MS = 20_000;
 
 /** `core.hooksPath` misses hooks set in the configuration, hence `hook.EVENT.enabled`, which needs git after 2.54. */
 const ALWAYS = {
@@ -46,4 +50,10 @@ export function settingsAsVariables(
     [`GIT_CONFIG_VALUE_${first + place}`, value],
   ]);
   return { ...Object.fromEntries(variables), GIT_CONFIG_COUNT: String(first + entries.length) };
+}
+
+/** Runs git, and returns the entries that it printed, each ended by a NUL. If it fails, there are none. */
+export function queryGit(git: string, args: string[], cwd: string, env: NodeJS.ProcessEnv, input = ""): string[] {
+  const { status, stdout } = spawnSync(git, args, { cwd, env, input, timeout: GIT_MS, maxBuffer: 256 * MB });
+  return status === 0 ? String(stdout).split("\0").filter(Boolean) : [];
 }

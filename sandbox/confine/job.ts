@@ -76,8 +76,29 @@ export interface ShellSetup {
   terminal: boolean;
   /** Whether the command can write a private `/tmp`, which is discarded when it ends. */
   scratchTmp: boolean;
-  /** The user's own proxy, through which allowed hosts are reached. */
-  upstream: { http?: string; https?: string; noProxy?: string };
+}
+
+/** What decides the fate of the changes that a program makes in its view of the project. See view/view.ts. */
+export interface ViewRules {
+  /** The plugin's globs. */
+  read: string[];
+  write: string[];
+  /** The real paths that no glob covers. */
+  protectedPaths: string[];
+}
+
+/** Set-up for a plugin's program. */
+export interface ProgramSetup {
+  /** Environment variables. As a shell's, they are set only inside the confinement. */
+  variables: Record<string, string>;
+  /** Without this, the project is read-only outside the writable folders, and so is `/tmp`. */
+  view?: ViewRules;
+  /** The HOST:PORT entries that the program can connect to without knowing of the proxy. */
+  sockets: string[];
+  /** Links to make in the program's home, by their path from there. */
+  homeLinks: Record<string, string>;
+  /** The real folder behind the call's `os.tmpdir()`. */
+  callTemp?: string;
 }
 
 /** One command to run, as the host process sends it to a watchdog. */
@@ -88,6 +109,9 @@ export interface Job {
   env: Record<string, string>;
   confinement?: Confinement;
   shell?: ShellSetup;
+  program?: ProgramSetup;
+  /** The user's own proxy, through which allowed hosts are reached. */
+  upstream?: { http?: string; https?: string; noProxy?: string };
   git?: GitView;
   /** The memory limit for the program and all that it starts, together. */
   memoryMb?: number;
@@ -95,18 +119,27 @@ export interface Job {
   asUser?: { scratch: string };
 }
 
-/** A watchdog sends this when a shell command tries to reach a host that is not yet allowed. */
-export interface HostRequest extends Required<Endpoint> {
-  type: "host";
-  id: number;
-}
+/** The real paths that a program changed in its view, and that the plugin's permissions grant. */
+export type KeptPaths = Record<"files" | "folders", string[]>;
 
-/** The reply to a `HostRequest`. The connection is allowed unless there is a `refusal`. */
-export interface HostReply {
-  id: number;
-  refusal?: string;
+/** A watchdog asks before a shell command reaches a host that is not yet allowed, and before it saves a view's files. */
+export type Question = ({ type: "host" } & Required<Endpoint>) | ({ type: "keep" } & KeptPaths);
+
+/** What the host sends after the job: a signal for the program, or an answer, which is yes unless it has a `refusal`. */
+export type HostMessage = { type: "signal"; name: NodeJS.Signals } | { type: "answer"; id: number; refusal?: Failure };
+
+export interface Exit {
+  /** As in a shell, it is 128 plus the signal's number if one ended the program. */
+  code: number;
+  signal?: NodeJS.Signals;
+  /** A line for the plugin's log. */
+  notice?: string;
+  /** Set if the program was to have a view of the project, but this machine has no overlays. */
+  lackedView?: true;
 }
 
 /** A watchdog's last message. After `not_started`, the program never ran; after `failed`, it may have. */
 export type Report =
-  { type: "ended"; code: number } | { type: "not_started"; reason?: string } | { type: "failed"; error: Failure };
+  ({ type: "ended" } & Exit) | { type: "not_started"; reason?: string } | { type: "failed"; error: Failure };
+
+export type WatchdogMessage = { type: "started" } | (Question & { id: number }) | Report;

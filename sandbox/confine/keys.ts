@@ -1,9 +1,7 @@
 // Hides the project's key files, such as `.env`, from a plugin's program.
 
-import { spawnSync } from "node:child_process";
 import { copyFileSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { MB } from "../../base/bytes.ts";
 import { isFile, tryListFolder } from "../../base/files.ts";
 import { findProgram, isWithin, realPath } from "../../base/paths.ts";
 import { findGitFolder } from "../../base/repository.ts";
@@ -11,11 +9,10 @@ import { compileGlob } from "../effects/files/globs.ts";
 import { isKeyFile } from "../secrets/key-files.ts";
 import { findWorktreeRepository } from "./environment.ts";
 import { findTreesAround } from "./git.ts";
-import { disablePrograms, LIST_KEYS_ARGS, settingsAsVariables } from "./git-programs.ts";
+import { disablePrograms, LIST_KEYS_ARGS, queryGit, settingsAsVariables } from "./git-programs.ts";
 import { formatSettings, listSettings } from "./git-settings.ts";
 import type { Rules } from "./job.ts";
 
-const GIT_MS = 20_000;
 const GIT_CONFIG = /(^|\/)\.git\/(.*\/)?config(\.worktree)?$/s;
 /** Git's history folders are not searched: they are large, and a branch in them may be called `config`. */
 const GIT_HISTORY = /(^|\/)\.git\/(.*\/)?(?<!\/(modules|worktrees)\/)(objects|refs|logs)$/s;
@@ -96,11 +93,9 @@ function chooseVisiblePart(path: string, name: string, git: string | undefined):
 function markUnchanged(git: string, tree: string, files: string[], copy: string): boolean {
   const index = join(findGitFolder(tree), "index");
   if (!isFile(index)) return false;
-  const run = (args: string[], env: NodeJS.ProcessEnv, input = ""): string[] => {
-    const all = [`--git-dir=${findGitFolder(tree)}`, `--work-tree=${tree}`, "--literal-pathspecs", ...args];
-    const { status, stdout } = spawnSync(git, all, { cwd: tree, env, input, timeout: GIT_MS, maxBuffer: 16 * MB });
-    return status === 0 ? String(stdout).split("\0").filter(Boolean) : [];
-  };
+  const options = [`--git-dir=${findGitFolder(tree)}`, `--work-tree=${tree}`, "--literal-pathspecs"];
+  const run = (args: string[], env: NodeJS.ProcessEnv, input?: string): string[] =>
+    queryGit(git, [...options, ...args], tree, env, input);
   const keys = run(LIST_KEYS_ARGS, {});
   const env = {
     ...settingsAsVariables({ ...disablePrograms(keys), "core.splitIndex": "false" }),

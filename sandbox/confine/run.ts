@@ -1,28 +1,35 @@
 // Runs one command through a watchdog process (watchdog.ts): passes its input and output on, and reads its report.
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { tmpdir } from "node:os";
 import { Readable } from "node:stream";
 import { formatBytes, KB, MB } from "../../base/bytes.ts";
-import { errorMessage, invalidInput, RhoError, toError, tooLarge } from "../../base/errors.ts";
+import { errorMessage, type Failure, invalidInput, RhoError, toError, toFailure, tooLarge } from "../../base/errors.ts";
 import { killGroup } from "../../base/processes.ts";
 import type { Endpoint } from "../effects/http/hosts.ts";
-import type { CommandResult } from "../effects/programs/command.ts";
+import type { CommandResult, OutputStream } from "../effects/programs/command.ts";
 import { MAX } from "../limits.ts";
 import type { Payload } from "../protocol.ts";
-import type { HostReply, HostRequest, Job, Report } from "./job.ts";
+import type { HostMessage, Job, KeptPaths, Question, Report, WatchdogMessage } from "./job.ts";
+import { PROGRAM_MAX } from "./limits.ts";
 
-/** These limits are within what both Linux and macOS accept. */
-const MAX_ARGUMENT_BYTES = 127 * KB;
+/** This limit and `PROGRAM_MAX.argumentBytes` are within what both Linux and macOS accept. */
 const MAX_COMMAND_BYTES = MB / 2;
 
 export interface Streams {
   stdin?: Payload | Readable;
   signal: AbortSignal;
-  /** Receives the output as it comes. The result's stdout and stderr are then empty, and no size limit applies. */
-  onOutput?(stream: "stdout" | "stderr", chunk: Buffer): void;
+  /**
+   * Receives the output as it comes. The result's stdout and stderr are then empty, and no size limit applies. If it
+   * returns a promise, the stream pauses until that resolves, and is closed if it rejects.
+   */
+  onOutput?(stream: OutputStream, chunk: Buffer): unknown;
+  /** Called once the program runs, with the way to send it a signal. */
+  onStart?(kill: (signal: NodeJS.Signals) => void): void;
   /** Resolves to the reason why a shell command may not reach this host, or to undefined if it may. */
   checkHost?(endpoint: Required<Endpoint>): Promise<string | undefined>;
+  /** Checks these paths and calls `save`, which copies them from the program's view to the project. Or it rejects. */
+  keepFiles?(paths: KeptPaths, save: () => Promise<void>): Promise<void>;
 }
 
 /** The confinement could not be set up, so the program never ran. */
@@ -36,17 +43,49 @@ export function checkArguments(args: readonly string[]): void {
   // Each argument also costs 9 bytes, for its terminator and its pointer.
   const sizes = args.map((arg) => Buffer.byteLength(arg));
   const total = sizes.reduce((sum, size) => sum + size + 9, 0);
-  if (total > MAX_COMMAND_BYTES || sizes.some((size) => size > MAX_ARGUMENT_BYTES)) {
+  if (total > MAX_COMMAND_BYTES || sizes.some((size) => size > PROGRAM_MAX.argumentBytes)) {
     throw tooLarge(
-      `An argument may be ${formatBytes(MAX_ARGUMENT_BYTES)} long, and all together ${formatBytes(MAX_COMMAND_BYTES)}.`,
+      `An argument may be ${formatBytes(PROGRAM_MAX.argumentBytes)} long, and all together ${formatBytes(MAX_COMMAND_BYTES)}.`,
       "Pass long data as stdin.",
     );
   }
 }
 
+export const tooMuchOutput = (limitBytes: number): RhoError =>
+  tooLarge(`The program printed more than ${formatBytes(limitBytes)}.`, "Ask it for less, or have it write to a file.");
+
+type Output = Record<OutputStream, Buffer[]> & { lastErrors: string };
+
+/** Passes the watchdog's output to `onOutput`, or else collects it. */
+function readOutput(watchdog: ChildProcess, onOutput: Streams["onOutput"], overflow: AbortController): Output {
+  const output: Output = { stdout: [], stderr: [], lastErrors: "" };
+  let bytes = 0;
+  for (const name of ["stdout", "stderr"] as const) {
+    const stream = watchdog[name];
+    stream?.on("data", (chunk: Buffer) => {
+      if (name === "stderr") output.lastErrors = (output.lastErrors + chunk.subarray(-KB)).slice(-KB);
+      if (!onOutput) {
+        bytes += chunk.length;
+        if (bytes <= MAX.commandOutputBytes) output[name].push(chunk);
+        else overflow.abort(tooMuchOutput(MAX.commandOutputBytes));
+        return;
+      }
+      const wait = onOutput(name, chunk);
+      if (!(wait instanceof Promise)) return;
+      // When the watchdog ends, Node resumes the stream for what the pipe still holds.
+      if (watchdog.exitCode === null && watchdog.signalCode === null) stream.pause();
+      wait.then(
+        () => stream.resume(),
+        () => stream.destroy(),
+      );
+    });
+  }
+  return output;
+}
+
 /** Runs a job under a watchdog. By the time that this settles, the watchdog has ended the program and tidied up. */
 export async function runJob(job: Job, streams: Streams): Promise<CommandResult | NotStarted> {
-  const { stdin, signal, onOutput, checkHost = async () => "no host is allowed" } = streams;
+  const { stdin, signal, onOutput, onStart, keepFiles, checkHost = async () => "no host is allowed" } = streams;
   const { WATCHDOG } = await import("./watchdog.ts");
   const overflow = new AbortController();
   const stop = AbortSignal.any([signal, overflow.signal]);
@@ -59,26 +98,33 @@ export async function runJob(job: Job, streams: Streams): Promise<CommandResult 
     detached: true,
     stdio: ["pipe", "pipe", "pipe", "ipc"],
   });
-  const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
-  let bytes = 0;
-  for (const stream of ["stdout", "stderr"] as const) {
-    watchdog[stream]?.on("data", (chunk: Buffer) => {
-      if (onOutput) return onOutput(stream, chunk);
-      bytes += chunk.length;
-      if (bytes <= MAX.commandOutputBytes) return void output[stream].push(chunk);
-      const problem = `The program printed more than ${formatBytes(MAX.commandOutputBytes)}.`;
-      overflow.abort(tooLarge(problem, "Ask it for less, or have it write to a file."));
-    });
-  }
-  let report: Report | undefined;
-  watchdog.on("message", async (message: Report | HostRequest) => {
-    if (message.type !== "host") {
-      report = message;
-      return;
+  const closed = once(watchdog, "close");
+  const output = readOutput(watchdog, onOutput, overflow);
+  // Errors in sending are ignored. A dead watchdog is reported below.
+  const send = (message: Job | HostMessage): void => void (watchdog.connected && watchdog.send(message, () => {}));
+  const input = watchdog.stdin?.on("error", () => {}); // A program may end without reading its input.
+  const answer = async ({ id, ...question }: Question & { id: number }): Promise<void> => {
+    const reply = (refusal?: Failure): void => send({ type: "answer", id, refusal });
+    if (question.type === "host") {
+      const message = await checkHost({ host: question.host, port: question.port }).catch(errorMessage);
+      return reply(message === undefined ? undefined : { code: "denied", message });
     }
-    const { id, host, port } = message;
-    const reply: HostReply = { id, refusal: await checkHost({ host, port }).catch(errorMessage) };
-    if (watchdog.connected) watchdog.send(reply, () => {});
+    const save = async (): Promise<void> => {
+      reply();
+      await closed;
+    };
+    kept = keepFiles?.(question, save).catch((error) => reply(toFailure(error, "exec_failed")));
+  };
+  let report: Report | undefined;
+  let kept: Promise<void> | undefined;
+  watchdog.on("message", (message: WatchdogMessage) => {
+    if ("id" in message) void answer(message);
+    else if (message.type !== "started") report = message;
+    else {
+      // A stream is read only now, so that an attempt which doesn't start takes nothing from it.
+      if (stdin instanceof Readable && input) stdin.pipe(input);
+      onStart?.((name) => send({ type: "signal", name }));
+    }
   });
   watchdog.on("exit", () => watchdog.pid && killGroup(watchdog.pid));
   const end = (): void => {
@@ -87,18 +133,22 @@ export async function runJob(job: Job, streams: Streams): Promise<CommandResult 
     for (const stream of [watchdog.stdin, watchdog.stdout, watchdog.stderr]) stream?.destroy();
   };
   stop.addEventListener("abort", end);
-  // Errors in sending are ignored. A dead watchdog is reported below, and a program may end without reading its input.
-  if (watchdog.connected) watchdog.send(job, () => {});
-  const input = watchdog.stdin?.on("error", () => {});
+  send(job);
   if (!(stdin instanceof Readable)) input?.end(stdin);
-  else if (input) stdin.pipe(input);
-  await once(watchdog, "close").finally(() => stop.removeEventListener("abort", end));
+  await closed.finally(() => stop.removeEventListener("abort", end));
+  await kept;
   stop.throwIfAborted();
 
-  const [stdout, stderr] = [Buffer.concat(output.stdout).toString(), Buffer.concat(output.stderr).toString()];
-  if (report?.type === "ended") return { code: report.code, stdout, stderr };
+  if (report?.type === "ended") {
+    const { type: _, ...exit } = report;
+    return {
+      ...exit,
+      stdout: Buffer.concat(output.stdout).toString(),
+      stderr: Buffer.concat(output.stderr).toString(),
+    };
+  }
   if (report?.type === "failed") throw toError(report.error);
-  const lastOutput = stderr.trim().slice(-KB);
+  const lastOutput = output.lastErrors.trim();
   if (report) return { reason: report.reason ?? (lastOutput || "it ended without saying why") };
   throw new RhoError("exec_failed", {
     problem: `The process that watched over the program died. ${lastOutput}`.trim(),

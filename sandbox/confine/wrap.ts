@@ -1,8 +1,9 @@
-// biome-ignore-all lint/suspicious/noTemplateCurlyInString: the shell expands them.
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
+import { tryReadText } from "../../base/files.ts";
 import { packageFolder } from "../../base/installation.ts";
+import { realPath } from "../../base/paths.ts";
 import {
   allowsEndpoint,
   canonicalHost,
@@ -13,33 +14,14 @@ import {
 } from "../effects/http/hosts.ts";
 import type { Confinement, Job, PrivateFolders } from "./job.ts";
 import type { HiddenKeys } from "./keys.ts";
-import { addExtraMounts } from "./mounts.ts";
+import { LAUNCHER } from "./launcher.ts";
+import { addExtraMounts, type Cover, splitCommandLine } from "./mounts.ts";
+import { bypassForDatabases, formatHosts, formatRelays, listForeignAddresses, planRelays } from "./relays.ts";
 
 /** The private ranges that an allowed host name may not resolve to. sandbox-runtime adds loopback and link-local. */
 const PRIVATE_RANGES = ["10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "198.18.0.0/15", "fc00::/7"];
 
-// Boundary: plugin -> shell. sandbox-runtime runs only shell text, so it gets this fixed script, which reads the
-// command's arguments from a file as data. `echo >&3` tells the watchdog that the confinement is up.
-const LAUNCHER = [
-  // Descriptors that rho itself inherited must not reach the program.
-  'for fd in /dev/fd/*; do fd=${fd##*/}; [[ $fd == [0-3] || $fd == *[!0-9]* ]] || eval "exec $fd>&-"; done',
-  'words=(); while IFS= read -r -d "" word; do words+=("$word"); done < "$RHO_OWN/words"',
-  '[ -z "$RHO_PROXY_ALL" ] || unset NO_PROXY no_proxy',
-  // The program has its own loopback. Each allowed port on the machine's loopback is relayed to it through the proxy.
-  "for port in $RHO_RELAYED; do",
-  "  token=${HTTP_PROXY%@*}; printf -v listening '0100007F:%04X 00000000:0000 0A' $port",
-  '  relay="PROXY:127.0.0.1:127.0.0.1:$port,proxyport=${HTTP_PROXY##*:},proxyauth=srt:${token##*:}"',
-  '  "$RHO_SOCAT" "TCP4-LISTEN:$port,bind=127.0.0.1,fork" "$relay" >/dev/null 2>&1 3>&- &',
-  '  until [[ $(</proc/net/tcp) == *"$listening"* ]]; do kill -0 $! 2>/dev/null || break; done',
-  "done",
-  'cd "$RHO_CWD" || exit',
-  'while IFS= read -r -d "" word; do export -- "$word"; done < "$RHO_OWN/variables"',
-  // Java ignores HOME and TMPDIR, and can't write the folders that it would use.
-  `export JAVA_TOOL_OPTIONS="-Duser.home='$HOME' -Djava.io.tmpdir='$TMPDIR' $JAVA_TOOL_OPTIONS"`,
-  "unset RHO_OWN RHO_PROXY_ALL RHO_RELAYED RHO_SOCAT RHO_CWD OLDPWD",
-  "echo >&3",
-  'exec "${words[@]}" 3>&-',
-].join("\n");
+const HOSTS_FILE = "/etc/hosts";
 
 /** The names that bypass the proxy. All other traffic goes to the proxy, which can ask for permission. */
 const OWN_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0";
@@ -57,7 +39,10 @@ export interface WrapOptions {
 }
 
 export interface WrappedCommand extends Disposable {
-  argv: Job["argv"];
+  /** Returns the command. Only bubblewrap has `covers`. */
+  toArgv(covers: Cover[]): Job["argv"];
+  /** The addresses that the program's network needs for its relays. */
+  addresses: string[];
   env: Job["env"];
 }
 
@@ -71,7 +56,7 @@ export async function wrap(
   { readOnly, keys, folders, variables }: WrapOptions,
   checkHost: CheckHost,
 ): Promise<WrappedCommand> {
-  const { shell } = job;
+  const { shell, program } = job;
   const { rules, helpers, personal, toolchains } = confinement;
   const { SandboxManager, getDefaultWritePaths } = await import("@anthropic-ai/sandbox-runtime");
   const endpoints = rules.hosts
@@ -80,16 +65,22 @@ export async function wrap(
     .filter(
       ({ host, port }) => !/(^|\.)localhost$/.test(host) || allowsEndpoint(rules.hosts, { host: "127.0.0.1", port }),
     );
+  const direct = shell
+    ? endpoints.filter(({ host }) => host === "127.0.0.1")
+    : (program?.sockets ?? []).flatMap((entry) => parseHostEntry(entry) ?? []);
+  const relays = helpers.socat ? planRelays(direct) : [];
   const vendored = join(packageFolder("@anthropic-ai/sandbox-runtime"), "vendor");
   // By default sandbox-runtime lets a program write temporary folders that others share. `denyWrite` gets these.
   const shared = getDefaultWritePaths().filter((path) => !path.startsWith("/dev/") && existsSync(path));
+  // Bubblewrap mounts the call's temporary folder at another path instead.
+  const extra = [folders.caches, helpers.bwrap ? undefined : program?.callTemp].filter((path) => path !== undefined);
   const config: SandboxRuntimeConfig = {
     filesystem: {
       // If the project is inside a hidden folder, its `allowRead` mount comes last, and makes its writable folders
       // read-only. Listing each of those in both `denyRead` and `allowRead` gets it mounted again on top.
       denyRead: literal([...personal, ...rules.hidden, ...keys.hidden, ...rules.writable]),
-      allowRead: literal([rules.root, ...rules.writable, ...toolchains, vendored, folders.own, folders.home]),
-      allowWrite: literal([...rules.writable, folders.temp, ...(folders.caches ? [folders.caches] : [])]),
+      allowRead: literal([rules.root, ...rules.writable, ...toolchains, vendored, folders.own, folders.home, ...extra]),
+      allowWrite: literal([...rules.writable, folders.temp, ...extra]),
       denyWrite: literal([...readOnly, ...shared]),
     },
     network: {
@@ -97,7 +88,8 @@ export async function wrap(
       deniedDomains: [],
       deniedResolvedAddresses: PRIVATE_RANGES,
       strictAllowlist: !shell,
-      ...(shell && { parentProxy: shell.upstream, allowLocalBinding: true }),
+      parentProxy: bypassForDatabases(job.upstream, relays),
+      ...(shell && { allowLocalBinding: true }),
     },
     allowPty: shell?.terminal,
     // These paths are given so that sandbox-runtime never searches for them, which would run npm.
@@ -125,11 +117,18 @@ export async function wrap(
   for (const [name, words] of Object.entries({ words: job.argv, variables: assignments })) {
     writeFileSync(join(folders.own, name), words.map((word) => `${word}\0`).join(""));
   }
-  const relayed = endpoints.flatMap(({ host, port }) => (shell && helpers.socat && host === "127.0.0.1" && port) || []);
+  const copies = new Map(keys.copies);
+  if (formatHosts(relays) && existsSync(HOSTS_FILE)) {
+    writeFileSync(join(folders.own, "hosts"), formatHosts(relays) + tryReadText(HOSTS_FILE));
+    copies.set(realPath(HOSTS_FILE), join(folders.own, "hosts"));
+  }
   const line = await SandboxManager.wrapWithSandbox(LAUNCHER, helpers.bash);
-  const mounts = { sharedMemory: folders.sharedMemory, copies: keys.copies, scratchTmp: shell?.scratchTmp };
+  const bubblewrap = helpers.bwrap && splitCommandLine(helpers.bash, line);
+  const mounts = { sharedMemory: folders.sharedMemory, copies, scratchTmp: shell?.scratchTmp };
   return {
-    argv: helpers.bwrap ? addExtraMounts(helpers.bash, line, mounts) : [helpers.bash, "-c", `exec ${line}`],
+    toArgv: (covers) =>
+      bubblewrap ? addExtraMounts(bubblewrap, { ...mounts, covers }) : [helpers.bash, "-c", `exec ${line}`],
+    addresses: listForeignAddresses(relays),
     env: {
       ...job.env,
       // Without this, bash takes a socket on stdin for a remote login, and runs ~/.bashrc.
@@ -137,7 +136,8 @@ export async function wrap(
       ...(hasProxy && { NODE_USE_ENV_PROXY: "1" }),
       RHO_OWN: folders.own,
       RHO_SOCAT: helpers.socat ?? "",
-      RHO_RELAYED: relayed.join(" "),
+      RHO_RELAYS: formatRelays(relays),
+      RHO_WAITS: program && bubblewrap ? "1" : "",
       RHO_CWD: job.cwd,
       RHO_PROXY_ALL: endpoints.some(({ host }) => isPrivateAddress(host)) ? "1" : "",
     },

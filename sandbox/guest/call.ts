@@ -1,6 +1,6 @@
 import type { Json } from "../../base/json.ts";
 import { describeJsonLoss } from "../../base/json-loss.ts";
-import { markExpected, note, notePlaceholder, perform, performSync } from "./bridge.ts";
+import { log, markExpected, note, notePlaceholder, perform, performSync } from "./bridge.ts";
 
 const { parse, stringify } = JSON;
 
@@ -41,7 +41,10 @@ async function exec(
   { cwd, stdin }: { cwd?: string; stdin?: string | Uint8Array } = {},
 ): Promise<unknown> {
   asString(program, "A program");
-  return (await perform({ op: "exec", program, args: args.map(String), cwd }, stdin)).value;
+  const effect = { op: "exec", program, args: args.map(String), cwd } as const;
+  const { notice, ...result } = (await perform<{ notice?: string }>(effect, stdin)).value;
+  if (notice) log("warn", notice);
+  return result;
 }
 
 async function tool(name: string, input: Json = {}): Promise<unknown> {

@@ -44,6 +44,7 @@ export const MODULES: Readonly<Record<string, string>> = {
   assert: "node/assert",
   "assert/strict": "node/assert/strict",
   buffer: "node/buffer",
+  child_process: "node/child_process",
   console: "console",
   crypto: "crypto",
   diagnostics_channel: "node/diagnostics_channel",

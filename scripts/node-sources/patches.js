@@ -27,6 +27,12 @@ export const PATCHES = {
     // The same goes for a server that hangs up.
     ["this.code = 'ECONNRESET';", "$& __realm.markExpected(this);"],
   ],
+  // A program that fails is no bug of the plugin's.
+  child_process: [
+    [/(ex|err) \|*= genericNodeError\([^;]*;/g, "$& __realm.markExpected($1);"],
+    ["ex = new ERR_CHILD_PROCESS_STDIO_MAXBUFFER('stdout');", "$& __realm.markExpected(ex);"],
+    ["ex = new ERR_CHILD_PROCESS_STDIO_MAXBUFFER('stderr');", "$& __realm.markExpected(ex);"],
+  ],
   "internal/util": [
     // A guest has one realm.
     [/const \{ runInNewContext \} = require\('vm'\);\s+internalGlobal = .*/, "return globalThis;"],

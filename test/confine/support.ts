@@ -14,10 +14,18 @@ export function startProject(files = {}, name = undefined) {
   const project = scratch(files, name);
   mkdirSync(project.home);
   const bounds = { root: project.root, hidden: [project.home], readOnly: [project.plugins] };
-  const optionsFor = ({ read = [], write = [], net = [], memoryMb = DEFAULT_LIMITS.memoryMb, ...rest } = {}) => ({
+  const optionsFor = ({
+    read = [],
+    write = [],
+    net = [],
+    sockets = [],
+    toolchain = [],
+    memoryMb = DEFAULT_LIMITS.memoryMb,
+    ...rest
+  } = {}) => ({
     plugin: {
       name: "probe",
-      permissions: { ...NO_PERMISSIONS, read, write, net },
+      permissions: { ...NO_PERMISSIONS, read, write, net, sockets, toolchain },
       limits: { ...DEFAULT_LIMITS, memoryMb },
     },
     bounds,
@@ -27,8 +35,8 @@ export function startProject(files = {}, name = undefined) {
     confirm: async () => undefined,
     ...rest,
   });
-  const exec = (program, args, { cwd, stdin, ...options } = {}) =>
-    execForPlugin({ program, args, cwd, stdin }, optionsFor(options));
+  const exec = (program, args, { cwd, stdin, isShellLine, ...options } = {}) =>
+    execForPlugin({ program, args, cwd, stdin, isShellLine }, optionsFor(options));
   return {
     ...project,
     bounds,

@@ -2,23 +2,20 @@
 
 import { existsSync, statSync } from "node:fs";
 import { glob } from "node:fs/promises";
+import { availableParallelism, totalmem } from "node:os";
 import { basename, join } from "node:path";
 import { braceExpand } from "minimatch";
-import { KB } from "../../../base/bytes.ts";
+import { KB, MB } from "../../../base/bytes.ts";
 import { orUndefined } from "../../../base/fallback.ts";
 import { isWithin, realPath } from "../../../base/paths.ts";
-import { requireNoPlaceholder } from "../../../base/secrets/placeholders.ts";
-import { Redactor } from "../../../base/secrets/redactor.ts";
-import { isWordLike } from "../../../base/secrets/spellings.ts";
-import { runConfined } from "../../confine/confine.ts";
+import { type ConfineOptions, runConfined } from "../../confine/confine.ts";
 import { findGitPaths } from "../../confine/git.ts";
-import { readGitSettings } from "../../confine/git-settings.ts";
+import { type GitSetting, readGitSettings } from "../../confine/git-settings.ts";
 import { createGitView } from "../../confine/git-view.ts";
-import type { Rules } from "../../confine/job.ts";
+import type { ProgramSetup, Rules } from "../../confine/job.ts";
+import { findHomeLinks, findToolchains } from "../../confine/toolchains.ts";
 import { programMemoryMb } from "../../limits.ts";
-import { projectKeys } from "../../secrets/project-keys.ts";
 import { compileGlob } from "../files/globs.ts";
-import { PLACEHOLDER_REMEDY } from "../files/placeholders.ts";
 import {
   type Bounds,
   type FilePermissions,
@@ -27,27 +24,32 @@ import {
   listProtectedPaths,
   PROTECTED_NAMES,
 } from "../files/rules.ts";
-import type { EffectContext, Plugin } from "../handler.ts";
-import type { Confirm, LiveRun } from "../live.ts";
+import type { Plugin } from "../handler.ts";
+import { parseHostEntry } from "../http/hosts.ts";
+import type { LiveRun } from "../live.ts";
+import { listReachable, type SocketPermissions, withLoopbackNames } from "../sockets/permission.ts";
 import type { Command, CommandResult } from "./command.ts";
+import { listHints } from "./hints.ts";
+import { ProgramFinder } from "./locate.ts";
+import type { ExecPermissions } from "./permission.ts";
 
-/** Errors that a program prints when its confinement stops it, each with the note that rho adds to explain it. */
-const CONFINEMENT_HINTS: [RegExp, string][] = [
-  [
-    /Read-only file system|EROFS/i,
-    'A program writes only $TMPDIR and the folders that permissions.write grants as "DIR/**".',
-  ],
-  [
-    /^(?=.*(Permission denied|EACCES|unsupported file type)).*\.(env|npmrc|netrc|pypirc|pgpass|git-credentials|dev\.vars)/im,
-    "A program opens a file of keys only if permissions.read names it.",
-  ],
-];
+/** The shell that Node gives a line to. */
+const SHELL = "/bin/sh";
+/** The user's choice among the installed versions. */
+const VERSION_VARIABLES = ["PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN"];
+/** How much of the end of stderr is searched for an error to explain. */
+const HINTED_BYTES = 4 * KB;
+/** Test runners and compilers start a process for each core, and vitest's take about this much each. */
+const MB_PER_CORE = 512;
 
-export type ProgramPermissions = FilePermissions & { net: string[]; exec: string[] };
+export type ProgramPermissions = FilePermissions & SocketPermissions & ExecPermissions;
 
-interface ExecOptions extends Pick<LiveRun<ProgramPermissions>, "plugin" | "bounds" | "env" | "unconfined"> {
-  signal: AbortSignal;
-  confirm: Confirm;
+interface ExecOptions
+  extends Pick<LiveRun<ProgramPermissions>, "plugin" | "bounds" | "env" | "unconfined">,
+    Pick<ConfineOptions, "signal" | "confirm" | "input" | "onOutput" | "onStart" | "keepFiles">,
+    Pick<ProgramSetup, "callTemp"> {
+  /** The programs that a shell line runs. */
+  names?: string[];
 }
 
 /** Returns the folders that a `DIR/**` entry grants. If DIR has wildcards, they are those that match it now. */
@@ -76,61 +78,80 @@ export async function findWritableFolders(plugin: Plugin<FilePermissions>, bound
   return granted.filter((folder) => !granted.some((other) => other !== folder && isWithin(other, folder)));
 }
 
-/** The caller must already have checked that the plugin's permissions list the program. */
-export async function execForPlugin(
-  command: Command,
-  { plugin, bounds, ...options }: ExecOptions,
-): Promise<CommandResult> {
+async function createRules({ plugin, bounds, env }: ExecOptions, settings: GitSetting[]): Promise<Rules> {
   const writable = await findWritableFolders(plugin, bounds);
   const isWritable = (path: string): boolean => writable.some((folder) => isWithin(folder, path));
   const { root } = bounds;
-  const settings = readGitSettings(root, options.env);
-  const { folders, files } =
-    writable.length > 0 ? findGitPaths(root, settings, options.env) : { folders: [], files: [] };
+  const { folders, files } = writable.length > 0 ? findGitPaths(root, settings, env) : { folders: [], files: [] };
   // The watchdog stops a program that creates or redirects a `watched` path. `protectedNames` already covers `.git`.
   const watched = [...folders, ...files].filter((path) => !hasProtectedName(root, path));
   const hooks = [...folders, ...files.filter(existsSync)].map((path) => realPath(path));
-  const rules: Rules = {
+  return {
     ...bounds,
     readOnly: [...bounds.readOnly, ...[...listProtectedPaths(root), ...hooks].filter(isWritable)],
     readableKeys: plugin.permissions.read,
     writable,
     watched,
     protectedNames: PROTECTED_NAMES,
-    hosts: plugin.permissions.net,
+    hosts: listReachable(plugin.permissions),
   };
-  const result = await runConfined(command, {
-    ...options,
-    who: `Plugin "${plugin.name}"`,
-    rules,
-    git: createGitView({ ...rules, writable: [] }, settings, options.env, { commits: false }),
-    memoryMb: programMemoryMb(plugin.limits.memoryMb),
-  });
-  if (result.code === 0) return result;
-  const lastErrors = result.stderr.slice(-4 * KB);
-  const notes = CONFINEMENT_HINTS.filter(([pattern]) => pattern.test(lastErrors)).map(([, note]) => `[rho: ${note}]\n`);
-  return { ...result, stderr: result.stderr + notes.join("") };
 }
 
-/** Runs a program for a live call, and redacts its output. */
-export async function runProgram(
-  run: LiveRun<ProgramPermissions>,
-  command: Command,
-  context: EffectContext,
-): Promise<CommandResult> {
-  const { plugin, bounds, env, unconfined } = run;
-  const writes = { folders: await findWritableFolders(plugin, bounds), anywhere: unconfined };
-  return run.actOutside(writes, context, async (confirm) => {
-    const inputs = plugin.permissions.write.length > 0 ? [...command.args, command.stdin ?? ""] : [];
-    for (const input of inputs) requireNoPlaceholder("The program's input", input, PLACEHOLDER_REMEDY);
-    // Programs are never given secrets, so a secret such as "postgres" in their output is a coincidence, and is kept.
-    const redactor = new Redactor([...run.secrets].filter(([, value]) => !isWordLike(value)));
-    try {
-      return redactor.json(
-        await execForPlugin(command, { plugin, bounds, env, signal: context.signal, unconfined, confirm }),
-      );
-    } finally {
-      projectKeys(bounds.root).expire();
-    }
-  });
+/** Adds what the project's toolchain needs: a view of the project that it can write, and the tools in the user's home. */
+function withToolchain(options: ConfineOptions, command: Command, given: ExecOptions): ConfineOptions {
+  const { plugin, bounds, env, names = [basename(command.program)] } = given;
+  const { root } = bounds;
+  const { read, write, net } = plugin.permissions;
+  // `node_modules` is left out, because it holds caches. No glob covers it either way.
+  const byName = PROTECTED_NAMES.filter((name) => name !== "node_modules").map((name) => realPath(join(root, name)));
+  const protectedPaths = [...bounds.readOnly, ...listProtectedPaths(root), ...byName].filter((path) => path !== root);
+  const isLocal = (host = ""): boolean => host === "localhost" || host.startsWith("127.");
+  const homeLinks = findHomeLinks(env, { isOffline: net.every((entry) => isLocal(parseHostEntry(entry)?.host)) });
+  const toolchains = findToolchains(env);
+  const readable = Object.values({ ...toolchains, ...homeLinks }).filter((path) => !isWithin(root, path));
+  const chosen = Object.fromEntries(VERSION_VARIABLES.flatMap((name) => (env[name] ? [[name, env[name]]] : [])));
+  const variables = { ...toolchains, ...chosen, npm_config_update_notifier: "false" };
+  return {
+    ...options,
+    rules: { ...options.rules, readable },
+    program: { sockets: [], ...options.program, variables, homeLinks, view: { read, write, protectedPaths } },
+    memoryMb: Math.max(options.memoryMb ?? 0, Math.min(MB_PER_CORE * availableParallelism(), (totalmem() / MB) >> 1)),
+    locate(cwd) {
+      const finder = new ProgramFinder(root, cwd, env, names);
+      return { file: command.isShellLine ? SHELL : finder.find(command.program), searchPath: finder.searchPath };
+    },
+  };
+}
+
+/** The caller must already have checked that the plugin's permissions list the program. */
+export async function execForPlugin(command: Command, given: ExecOptions): Promise<CommandResult> {
+  const { plugin, bounds: _bounds, names: _names, callTemp, onOutput, ...rest } = given;
+  const settings = readGitSettings(given.bounds.root, given.env);
+  const rules = await createRules(given, settings);
+  let lastErrors = "";
+  const options: ConfineOptions = {
+    ...rest,
+    who: `Plugin "${plugin.name}"`,
+    rules,
+    git: createGitView({ ...rules, writable: [] }, settings, given.env, { commits: false }),
+    memoryMb: programMemoryMb(plugin.limits.memoryMb),
+    program: { variables: {}, homeLinks: {}, sockets: withLoopbackNames(plugin.permissions.sockets), callTemp },
+    onOutput:
+      onOutput &&
+      ((stream, chunk) => {
+        if (stream === "stderr") lastErrors = (lastErrors + chunk.subarray(-HINTED_BYTES)).slice(-HINTED_BYTES);
+        return onOutput(stream, chunk);
+      }),
+  };
+  const hasToolchain = plugin.permissions.toolchain.length > 0;
+  const line = command.isShellLine && { program: basename(SHELL), args: ["-c", command.program] };
+  const result = await runConfined(
+    { ...command, ...line },
+    hasToolchain ? withToolchain(options, command, given) : options,
+  );
+  const hints =
+    result.code === 0 ? "" : listHints(lastErrors + result.stderr.slice(-HINTED_BYTES), result, hasToolchain);
+  if (!onOutput) return { ...result, stderr: result.stderr + hints };
+  if (hints) Promise.resolve(onOutput("stderr", Buffer.from(hints))).catch(() => undefined);
+  return result;
 }

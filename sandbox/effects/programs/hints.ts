@@ -1,0 +1,24 @@
+// Explains the errors that a program prints when its confinement stops it.
+import type { Exit } from "../../confine/job.ts";
+
+const READ_ONLY = /Read-only file system|EROFS/i;
+const KEY_FILE =
+  /^(?=.*(Permission denied|EACCES|unsupported file type)).*\.(env|npmrc|netrc|pypirc|pgpass|git-credentials|dev\.vars)/im;
+
+const FOLDERS_ONLY = 'writes only $TMPDIR and the folders that permissions.write grants as "DIR/**"';
+
+function explainReadOnly({ lackedView }: Exit, hasToolchain: boolean): string {
+  if (!hasToolchain) return `A program ${FOLDERS_ONLY}. Propose a new version of the plugin to let it write caches.`;
+  if (!lackedView)
+    return "A program can't write outside the project, to protected files such as .git, or to a database that permissions.write doesn't grant.";
+  return `This machine can't give a program a throw-away view of the project (see \`rho doctor\`), so it ${FOLDERS_ONLY}. Grant the folder, or turn the cache off or move it, as with \`vitest --configLoader=runner\` or \`eslint --cache-location "$TMPDIR/"\`.`;
+}
+
+/** Returns the lines to add to the stderr of a program that failed. `lastErrors` is the end of that stream. */
+export function listHints(lastErrors: string, exit: Exit, hasToolchain: boolean): string {
+  const hints = [
+    READ_ONLY.test(lastErrors) && explainReadOnly(exit, hasToolchain),
+    KEY_FILE.test(lastErrors) && "A program opens a file of keys only if permissions.read names it.",
+  ];
+  return hints.map((hint) => (hint ? `[rho: ${hint}]\n` : "")).join("");
+}

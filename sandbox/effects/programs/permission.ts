@@ -1,0 +1,41 @@
+import { programMemoryMb } from "../../limits.ts";
+import { LIST, type Permission, parseNames } from "../permission.ts";
+
+const PROGRAM_NAME = /^\w[\w.+-]{0,63}$/;
+
+export interface ExecPermissions {
+  exec: string[];
+  /** The entries of `exec` that run with the project's toolchain. See `toolchain`. */
+  toolchain: string[];
+}
+
+export const exec: Permission<string[], { value: string; memoryMb: number }> = {
+  ...LIST,
+  traits: ["reads", "external", "delegates", "programs", "isolated"],
+  sample: '["git"]',
+  neededBy: /^call\.exec$|^child_process\.(exec|execFile|spawn)(Sync)?$/,
+  parse: (given, reportProblem) =>
+    parseNames(given, reportProblem, PROGRAM_NAME, 'must be a program\'s name, like "git", with no path or arguments'),
+  listGrants: (declared, limits) => declared.map((value) => ({ value, memoryMb: programMemoryMb(limits.memoryMb) })),
+  covers: (held, wanted) => held.value === wanted.value && held.memoryMb >= wanted.memoryMb,
+  describe: ({ value, memoryMb }) =>
+    `run the program ${value}, which can use ${memoryMb} MB and read the project, but no file of keys unless granted`,
+  findRisk: () => "the plugin picks its arguments",
+};
+
+/**
+ * Records that a build's programs may come from the project, and may write every file that `write` grants. A build that
+ * was approved before rho allowed that has no such list, so its programs still write only folders granted as `DIR/**`.
+ */
+export const toolchain: Permission = {
+  ...LIST,
+  isDerived: true,
+  traits: [],
+  sample: exec.sample,
+  neededBy: /(?!)/,
+  parse: (_given, _reportProblem, earlier: Pick<ExecPermissions, "exec">) => earlier.exec,
+  // The review and the least permissions speak of these entries under `exec`, where the plugin wrote them.
+  listGrants: () => [],
+  describe: ({ value }) => `run the program ${value}`,
+  split: () => ({ used: [], unused: [], smallest: [] }),
+};

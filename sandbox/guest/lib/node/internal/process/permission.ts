@@ -1,0 +1,2 @@
+/** Node's permission model is never on in a guest: the broker checks a plugin's permissions. */
+export const isEnabled = (): boolean => false;
