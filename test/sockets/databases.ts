@@ -22,7 +22,10 @@ async function startServer(folder, [program, ...args], options, ready, stop) {
   let printed = "";
   await new Promise((resolve, reject) => {
     for (const stream of [child.stdout, child.stderr])
-      stream.on("data", (text) => (printed += text).includes(ready) && resolve());
+      stream.on("data", (text) => {
+        printed += text;
+        if (printed.includes(ready)) resolve();
+      });
     ended.then(() => reject(new Error(printed)), reject);
   });
 }

@@ -83,6 +83,8 @@ test("dns gives the addresses of declared hosts, and nothing else", async () => 
   expect((await run(lookups, ["db.rho.test:1"])).output).toEqual(["denied", "denied", "denied", "ENOTIMP"]);
   const found = [{ address: "127.0.0.1", family: 4 }, ["127.0.0.1"], "denied", "ENOTIMP"];
   expect((await run(lookups, ["db.rho.test:1", "127.0.0.1:1"])).output).toEqual(found);
+  // The address that was found opens as its name would, which for a private one takes both entries.
+  expect(await reach(["127.0.0.1"], [`db.rho.test:${at.echo}`])).toEqual(["denied"]);
 });
 
 test("there are no servers and no Unix sockets", async () => {

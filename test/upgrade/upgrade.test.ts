@@ -105,8 +105,8 @@ test("a build that was approved for fetch alone gains no sockets, by a rebuild o
   expect((await t.rho.show("demo")).permissions).toEqual([`reach ${host} over the network`]);
   await t.rho.clearRecords();
   await t.rho.policy("same-permissions");
-  const { permissions: changed } = await t.reviewed({ ...demo, version: "1.0.1" });
-  expect([changed.added, changed.removed]).toEqual([[`open connections to ${host}`], []]);
+  const { permissionsAdded, permissionsRemoved } = await t.reviewed({ ...demo, version: "1.0.1" });
+  expect([permissionsAdded, permissionsRemoved]).toEqual([[`open connections to ${host}`], []]);
   await t.approve();
   expect(await t.output("work")).toBe("open");
 });

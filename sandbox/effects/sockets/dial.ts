@@ -43,7 +43,7 @@ export class Dialer {
     );
 
   /** The caller has checked that the plugin may open connections to this host and port. */
-  async connect({ host, port, family, prefer, scheme }: ConnectEffect, signal: AbortSignal): Promise<Socket> {
+  async connect({ host, port, family, alias, scheme }: ConnectEffect, signal: AbortSignal): Promise<Socket> {
     const entries = withLoopbackNames(this.#plugin.permissions.sockets);
     const authority = formatEndpoint({ host, port });
     const web = scheme || WEB_PORTS[port];
@@ -54,7 +54,7 @@ export class Dialer {
     }
     const resolve: Resolver = async (name) => {
       const found = preferring(await this.#resolve(name), (one) => one.family === family);
-      return preferring(found, ({ address }) => address === prefer);
+      return preferring(found, ({ address }) => address === alias);
     };
     signal.throwIfAborted();
     const socket = connect({ host, port, lookup: createGuardedLookup(resolve, port, entries, this.#refusal) });

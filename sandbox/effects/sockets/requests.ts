@@ -36,8 +36,8 @@ const concurrency = 1000;
 
 export const OPERATIONS = {
   /**
-   * Replies with the `Addresses`. `family` is 4, 6, or 0 for either. `prefer` is an address that an earlier lookup gave
-   * for `host`, or "". `scheme` says which of the user's proxies applies, if the connection is for the web.
+   * Replies with the `Addresses`. `family` is 4, 6, or 0 for either. `alias` is the name under which a lookup found
+   * `host`, or "". `scheme` says which of the user's proxies applies, if the connection is for the web.
    */
   "socket.connect": {
     fields: {
@@ -45,7 +45,7 @@ export const OPERATIONS = {
       host: hostName,
       port,
       family: count,
-      prefer: hostName,
+      alias: hostName,
       scheme: oneOf("http", "https", ""),
     },
     concurrency,

@@ -6,7 +6,7 @@ import type { BrokeredCall, EffectKind } from "../kind.ts";
 import type { LiveRun } from "../live.ts";
 import type { LiveSocketPermissions, LiveSockets } from "./live.ts";
 import { listReachable, sockets as permission, type SocketPermissions, withLoopbackNames } from "./permission.ts";
-import { OPERATIONS, type SocketEffect } from "./requests.ts";
+import { type ConnectEffect, OPERATIONS, type SocketEffect } from "./requests.ts";
 
 /** Normalises a host as a URL would, so that no other spelling of an address gets past the permissions. */
 function parseHost(given: string): string {
@@ -15,9 +15,16 @@ function parseHost(given: string): string {
   throw new SystemError({ code: "ENOTFOUND", syscall: "getaddrinfo", message: `getaddrinfo ENOTFOUND ${given}` });
 }
 
-function requireAllowed({ name, permissions }: Plugin<SocketPermissions>, endpoint: Required<Endpoint>): void {
-  if (allowsEndpoint(withLoopbackNames(permissions.sockets), endpoint)) return;
-  const entry = formatEndpoint(endpoint);
+/**
+ * Returns the connection to make. If only the name of a looked-up address is allowed, the two change places: the name
+ * is then resolved and checked like any other, and the address is used if the name still leads to it.
+ */
+function requireAllowed({ name, permissions }: Plugin<SocketPermissions>, effect: ConnectEffect): ConnectEffect {
+  const entries = withLoopbackNames(permissions.sockets);
+  if (allowsEndpoint(entries, effect)) return effect;
+  const byName = effect.alias && { ...effect, host: parseHost(effect.alias), alias: effect.host };
+  if (byName && allowsEndpoint(entries, byName)) return byName;
+  const entry = formatEndpoint(effect);
   if (!permissions.net.includes(entry)) throw undeclared(name, `open connections to ${entry}`, `"${entry}"`, "net");
   throw denied(
     `Plugin "${name}" was approved to fetch from ${entry}, but not to open connections to it.`,
@@ -36,13 +43,13 @@ function guard(
     if (!("host" in effect)) return handler(effect, context);
     const host = parseHost(effect.host);
     if (effect.op === "socket.connect") {
-      requireAllowed(plugin, { host, port: effect.port });
-      observer?.used("sockets").add(formatEndpoint({ host, port: effect.port }));
-    } else {
-      const ports = listPorts(listReachable(plugin.permissions), host);
-      if (ports.length === 0) throw undeclared(plugin.name, `look up ${host}`, `"${formatEndpoint({ host })}"`, "net");
-      for (const port of ports) observer?.used("sockets").add(formatEndpoint({ host, port }));
+      const allowed = requireAllowed(plugin, { ...effect, host });
+      observer?.used("sockets").add(formatEndpoint(allowed));
+      return handler(allowed, context);
     }
+    const ports = listPorts(listReachable(plugin.permissions), host);
+    if (ports.length === 0) throw undeclared(plugin.name, `look up ${host}`, `"${formatEndpoint({ host })}"`, "net");
+    for (const port of ports) observer?.used("sockets").add(formatEndpoint({ host, port }));
     return handler({ ...effect, host }, context);
   };
 }

@@ -7,7 +7,7 @@ import type { Handshake, Link, Target } from "./net/link.ts";
 
 /**
  * The name that `dns.lookup` found each address under. A library may look a name up and connect to the address, and
- * the host must then be asked for the name, since that is what the permissions list.
+ * the host must then be told the name, since that may be what the permissions list.
  */
 export const namesByAddress: Map<string, string> = new Map();
 
@@ -30,10 +30,12 @@ function advisePlaceholders(): void {
     addAdvice(`If ${name} is the connection's password, use call.secretValue: call.secret gives only a placeholder.`);
 }
 
-function toConnectEffect(socket: number, { host, ...target }: Target): SocketEffect {
-  const name = namesByAddress.get(host);
-  return { op: "socket.connect", socket, ...target, host: name ?? host, prefer: name ? host : "" };
-}
+const toConnectEffect = (socket: number, target: Target): SocketEffect => ({
+  op: "socket.connect",
+  socket,
+  ...target,
+  alias: namesByAddress.get(target.host) ?? "",
+});
 
 /** Connects only to learn a server's TLS session. It blocks, because `getPeerCertificate` is synchronous. */
 export function probeSession(target: Target, settings: TlsSettings): TlsSession {

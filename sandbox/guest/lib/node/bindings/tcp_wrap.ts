@@ -30,7 +30,7 @@ interface Request {
 }
 
 /** What the handle reads of `connect`'s options. An HTTP agent adds `_agentKey`, and other HTTP clients `headers`. */
-export interface ConnectOptions {
+interface ConnectOptions {
   family?: number | string;
   lookup?: unknown;
   localAddress?: string;
@@ -49,13 +49,13 @@ function settle<T>(work: Promise<T>, onValue: (value: T) => void, onError: (erro
 
 export class TCP {
   // Node's net.js sets and reads these fields.
-  options: ConnectOptions = {};
   reading = false;
   bytesRead = 0;
   bytesWritten = 0;
   writeQueueSize = 0;
   declare onread: (buffer?: ArrayBufferLike) => Uint8Array | undefined;
 
+  #options: ConnectOptions = {};
   link: Link | undefined;
   /** Set by a TLS socket. `isOrdinary` says that its options ask for nothing but what `fetch` does. */
   tls: { isOrdinary: boolean } | undefined;
@@ -76,7 +76,7 @@ export class TCP {
   }
 
   #createLink(host: string, port: number): Link {
-    const { family, lookup, headers, _agentKey } = this.options;
+    const { family, lookup, headers, _agentKey } = this.#options;
     const scheme = _agentKey || headers ? (this.tls ? "https" : "http") : "";
     const target: Target = { host, port, family: Number(/[46]/.exec(String(family)) ?? 0), scheme };
     if (!_agentKey || lookup || this.tls?.isOrdinary === false) return new Connection(target);
@@ -86,9 +86,9 @@ export class TCP {
 
   /** `host` is a name, unless the plugin gave an address or a `lookup`: the host process resolves and checks names. */
   connect(request: Request, host: string, port: number): number {
-    const { localAddress, localPort } = this.options;
+    const { localAddress, localPort } = this.#options;
     const link = this.#createLink(host, port);
-    this.attach(link);
+    this.link = link;
     const refusal = "A plugin can't choose the local end of a connection. Leave out localAddress and localPort.";
     settle(
       localAddress || localPort ? Promise.reject(unsupported(refusal)) : link.open(),
@@ -104,6 +104,16 @@ export class TCP {
 
   attach(link: Link): void {
     this.link = link;
+    this.#joinCall();
+  }
+
+  /** Node sets this as soon as the plugin connects, and calls `connect` a tick later, when the call may have returned. */
+  set options(options: ConnectOptions) {
+    this.#options = options;
+    this.#joinCall();
+  }
+
+  #joinCall(): void {
     whenCalled(() => {
       flushes.add(this.flush);
       cleanups.add(this.#retireIfOpen);
