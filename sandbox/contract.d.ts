@@ -119,8 +119,8 @@ declare module "rho:plugin" {
   /** What an example runs with, in place of real effects. Each run starts from a fresh copy. */
   interface ExampleSetup {
     name?: string;
-    /** Maps each path to its content. */
-    files?: Readonly<Record<string, string | Uint8Array | undefined>>;
+    /** Maps each path to its content. `{ sql }` is a SQLite database, as the statements that make it. */
+    files?: Readonly<Record<string, string | Uint8Array | { sql: string } | undefined>>;
     /** Maps each URL to its response. A body that is not text is sent as JSON. */
     responses?: Readonly<
       Record<string, { status?: number; headers?: Readonly<Record<string, string>>; body?: unknown } | undefined>

@@ -9,7 +9,7 @@ import { pinEntry } from "../../base/pinned.ts";
 import { changeMode } from "../../sandbox/effects/files/disk.ts";
 import { errnoError } from "../../sandbox/effects/files/errors.ts";
 import { isOnlyAppended, isUnchanged, type OverlayFile } from "../../sandbox/effects/files/layer.ts";
-import type { Overlay } from "../../sandbox/effects/files/overlay.ts";
+import type { Install, Overlay } from "../../sandbox/effects/files/overlay.ts";
 import { forEachPaced } from "../../sandbox/effects/files/paced.ts";
 import type { Spill } from "../../sandbox/effects/files/spill.ts";
 import { addFolder, duplicate, removeEntry, replaceEntry } from "./backups.ts";
@@ -40,13 +40,17 @@ interface Step {
   real: string;
   node: OverlayFile | null;
   found: fs.BigIntStats | undefined;
+  install?: Install;
 }
 
 const isFolderNode = (node: OverlayFile | null): boolean => node?.stat.kind === "directory";
 
 /** Lists the overlay's changes that are not on disk yet, with each folder before its contents. */
 export function planSteps(overlay: Overlay): Step[] {
-  const steps = [...overlay.changes()].map(([real, node]) => ({ real, node, found: readStats(real) }));
+  const steps = [...overlay.changes()].map(([real, node]) => {
+    const found = readStats(real);
+    return { real, node, found, install: node && found?.isFile() ? overlay.installs.get(node) : undefined };
+  });
   const isDone = ({ real, node, found }: Step): boolean => {
     if (!node) return !found;
     return isUnchanged(node) && (isFolderNode(node) ? found?.isDirectory() === true : node.base === real);
@@ -76,6 +80,14 @@ async function changeInPlace({ real, found: planned }: Step, node: OverlayFile, 
   } finally {
     log.expect(real, readStamp(real));
   }
+}
+
+/** Returns false if the file must be replaced instead. After a kill, SQLite's own journal keeps the database whole. */
+async function installDatabase(real: string, install: Install, log: UndoLog): Promise<boolean> {
+  const outcome = await install(real);
+  if (outcome === "changed") throw errnoError("ESTALE");
+  if (outcome === "done") log.expect(real, readStamp(real));
+  return outcome === "done";
 }
 
 /** An append doesn't mind that another program has appended meanwhile. */
@@ -126,7 +138,7 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
       return isLast ? undefined : log.keep(real, isShared, isShared);
     }
     if (readStamp(real) !== toStamp(found)) throw errnoError("ESTALE");
-    await log.keep(real, true);
+    await log.keep(real, !step.install);
     if (node?.base === undefined || isFolderNode(node)) return;
     const backup = await log.backUp(node.base, true);
     if (backup.kind !== "file") throw errnoError("ESTALE");
@@ -156,6 +168,10 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
       return addFolder(real, node.hasOwnMode ? node.stat.mode | 0o700 : undefined);
     }
     if (inPlace.has(step)) return changeInPlace(step, node, options);
+    if (step.install) {
+      checkAndLog(real, toStamp(step.found));
+      if (await installDatabase(real, step.install, log)) return;
+    }
     await replaceEntry(real, log.temporaryName, async (temporary) => {
       await create(temporary, node, moved.get(real), options);
       checkAndLog(real, toStamp(fs.lstatSync(temporary, { bigint: true })));

@@ -58,6 +58,10 @@ export class LiveFiles {
     this.#files = new FileOperations(rules, this.#overlay);
   }
 
+  get overlay(): Overlay {
+    return this.#overlay;
+  }
+
   #name(real: string): string {
     return fileLockName(this.#rules.root, real);
   }

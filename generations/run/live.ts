@@ -55,6 +55,8 @@ export interface RetryState {
   notes?: Notes;
   /** The conflict that stopped a run after a POST. The call fails with it if the next run sends different requests. */
   setback?: RhoError;
+  /** The databases that another program wrote to while a run worked on its own copy. */
+  sharedDatabases?: Set<string>;
 }
 
 /** Performs the effects of one run (one attempt at a call) of an approved build, inside that run's `Transaction`. */
@@ -170,6 +172,16 @@ export class LiveEffects implements Effects, LiveRun {
       if (this.#helpers > 0) await files.flush(waiting);
       return reply;
     });
+  }
+
+  async openDatabases(rules: FileRules): ReturnType<LiveRun["openDatabases"]> {
+    const { RunDatabases } = await import("./live-databases.ts");
+    const { overlay } = this.transaction.files ?? (await this.transaction.openFiles(rules));
+    const { call, subject, by = this.plugin.name } = this.#info;
+    this.#retry.sharedDatabases ??= new Set();
+    const checkpoint = (paths: string[]): Promise<AsyncDisposable> =>
+      this.#context.checkpoint({ by, call, subject, paths });
+    return { overlay, live: new RunDatabases(this, checkpoint, this.#retry.sharedDatabases) };
   }
 
   performStorage(effect: StorageEffect, { signal, offTheClock }: EffectContext): Promise<EffectReply> {

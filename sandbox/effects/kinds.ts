@@ -7,6 +7,7 @@ import type { EffectOf } from "./schema.ts";
 import { secrets } from "./secrets/secrets.ts";
 import { secretValues } from "./secrets/values.ts";
 import { sockets } from "./sockets/sockets.ts";
+import { sqlite } from "./sqlite/sqlite.ts";
 import { storage } from "./storage/storage.ts";
 import { tools } from "./tools/tools.ts";
 
@@ -21,6 +22,7 @@ export const KINDS = [
   random,
   sockets,
   secretValues,
+  sqlite,
 ] as const satisfies AnyKind[];
 
 /** Everything that a guest can ask of the broker. */

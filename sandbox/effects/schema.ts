@@ -29,6 +29,8 @@ export interface Operation {
   isLight?: boolean;
   /** Its payload leaves the host's memory by the time it is answered, and the kind bounds the total itself. */
   goesToDisk?: boolean;
+  /** A companion of the worker's does the work, which is charged as if the guest were computing. */
+  isComputation?: boolean;
 }
 
 /** A kind's operations, by the name that the guest sends as `op`. */

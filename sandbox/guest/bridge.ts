@@ -27,6 +27,8 @@ export const flushes: Set<() => Promise<void>> = new Set();
 export const cleanups: Set<() => void> = new Set();
 /** Each function runs whenever a call has succeeded, and may throw to fail it after all. */
 export const callChecks: Set<() => void> = new Set();
+/** `node:sqlite` sets this while a database is open, to hand over its writes before another effect could miss them. */
+export const hooks: { beforeEffect?(json: string): void } = {};
 let send: Send;
 let limitBytes = 0;
 let root = "/";
@@ -122,7 +124,9 @@ function parseReply<T>(json: string, payload: Payload | undefined, site: Error):
 
 /** Asks the broker, and runs nothing else until it has replied. */
 export function performSync<T = Json>(effect: Effect, payload?: Payload): EffectReply<T> {
-  const reply = send(Kind.blockingEffect, ++lastId, stringify(effect), trimBuffer(payload));
+  const json = stringify(effect);
+  hooks.beforeEffect?.(json);
+  const reply = send(Kind.blockingEffect, ++lastId, json, trimBuffer(payload));
   if (typeof reply === "boolean") throw tooLarge();
   return parseReply(reply[0], reply[1], new Error());
 }
@@ -132,8 +136,10 @@ export function perform<T = Json>(effect: Effect, payload?: Payload, signal?: Ab
   const site = new Error();
   return new Promise((resolve, reject) => {
     if (signal?.aborted) throw markExpected(signal.reason);
+    const request = stringify(effect);
+    hooks.beforeEffect?.(request);
     const id = ++lastId;
-    if (!send(Kind.effect, id, stringify(effect), trimBuffer(payload))) throw tooLarge();
+    if (!send(Kind.effect, id, request, trimBuffer(payload))) throw tooLarge();
     const onAbort = (): void => {
       if (pending.delete(id)) send(Kind.cancel, id, "");
       reject(markExpected(signal?.reason));

@@ -219,7 +219,7 @@ export class Supervisor implements WorkerListener {
     this.#clock.pendingEffects[performer]++;
     if (frame.kind === Kind.blockingEffect) {
       this.#blockedOn = id;
-      this.#clock.enter("waiting");
+      if (!findOperation(frame.json)?.isComputation) this.#clock.enter("waiting");
     }
     const respond = (reply: Reply, payload?: Payload): Promise<void> => {
       this.#refund(frame);

@@ -5,6 +5,7 @@ import { denied } from "../../base/errors.ts";
 import { entryAt, openFile, readStart } from "../../base/files.ts";
 import { type ProjectFile, SIDE_FILES } from "./commands.ts";
 import type { Target } from "./connection.ts";
+import { readStamp } from "./stamp.ts";
 
 const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
 const READ_FLAGS = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
@@ -15,13 +16,6 @@ export const LOCK_WAIT_MS = 5000;
 const TIME_STEP_MS = 10;
 /** A journal that ends with these bytes names a "super-journal": another file, which SQLite would read and delete. */
 const SUPER_JOURNAL_END = Buffer.from("d9d505f920a163d7", "hex");
-
-const lstat = (path: string): fs.BigIntStats | undefined => fs.lstatSync(path, { bigint: true, throwIfNoEntry: false });
-
-function readStamp(path: string): string {
-  const stats = lstat(path);
-  return `${stats?.ino} ${stats?.size} ${stats?.mtimeNs}`;
-}
 
 function namesAnotherFile(journal: string): boolean {
   const size = entryAt(journal)?.size ?? 0;
@@ -34,7 +28,7 @@ function namesAnotherFile(journal: string): boolean {
 
 // Boundary: project's files -> database process. A link or a crafted journal would lead SQLite to another file.
 export function requireSafe({ path, inode }: ProjectFile): void {
-  const stats = lstat(path);
+  const stats = fs.lstatSync(path, { bigint: true, throwIfNoEntry: false });
   if (!stats?.isFile() || String(stats.ino) !== inode)
     throw denied("The database was moved or replaced while it was being opened.", "Try again.");
   for (const suffix of SIDE_FILES) {

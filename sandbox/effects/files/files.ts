@@ -28,7 +28,7 @@ type ObservedRun = Pick<ExampleRun<FilePermissions, Given>, "plugin" | "bounds" 
   Partial<Pick<TrialRun<FilePermissions>, "reach">>;
 
 /** `FileRules` for trials and examples. They also apply `reach`, and report each allowed path to the observer. */
-class ObservedRules extends FileRules {
+export class ObservedRules extends FileRules {
   readonly #run: ObservedRun;
 
   constructor(run: ObservedRun) {

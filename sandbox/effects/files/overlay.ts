@@ -17,11 +17,19 @@ export interface Entry {
 /** The overlay's entry for a path: a file, a folder (which hides the layer's contents there), or null if removed. */
 type Node = OverlayFile | null;
 
+/**
+ * Commits a database's new contents into the file that is at `real`. It resolves to "changed" if another program has
+ * used that file meanwhile, and to "unfit" if it must be replaced like any other. In both cases it has written nothing.
+ */
+export type Install = (real: string) => Promise<"done" | "changed" | "unfit">;
+
 /** Holds file changes above a layer that stays unchanged. It takes real paths, and checks no permissions. */
 export class Overlay implements Disposable {
   readonly layer: FileLayer;
   readonly spill: Spill;
   readonly quota = new Quota();
+  /** The files that `node:sqlite` wrote. Any later change makes a new `OverlayFile`, which has no entry. */
+  readonly installs = new WeakMap<OverlayFile, Install>();
   /** The changed paths, by folder and then by name. */
   readonly #nodes = new Map<string, Map<string, Node>>();
   /** Folders created where the layer had none. If the layer gains one, `#getNode` drops ours so as not to hide it. */

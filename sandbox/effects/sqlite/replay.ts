@@ -1,0 +1,87 @@
+// Records what a call's databases answered, and replays that against another build. No database is opened in a replay,
+// except one in `os.tmpdir()`, which the replayed call makes itself.
+import { resolve } from "node:path";
+import type { Json } from "../../../base/json.ts";
+import { isWithin } from "../../../base/paths.ts";
+import { byteSize } from "../../frames.ts";
+import { TEMP_ROOT } from "../../protocol.ts";
+import { DISK } from "../files/disk.ts";
+import { type FilePermissions, FileRules } from "../files/rules.ts";
+import type { Handler } from "../handler.ts";
+import { type Playback, pathFromRoot, type Recorder, type Recording } from "../recording.ts";
+import type { SqliteEffect } from "./requests.ts";
+
+const OPEN_KEY = /^open the database (.*) to (read|write)$/s;
+const WRITING_REQUEST = /^\[\d+,"(run|exec|applyChangeset)"/;
+
+/** Lists the databases whose rows a recording holds, relative to the project's root. */
+export const listDatabasesRead = ({ answers }: Recording): string[] =>
+  answers.flatMap(({ asked }) => OPEN_KEY.exec(asked)?.[1] ?? []);
+
+/** Names a call's requests by their databases' paths, since another build may number its connections differently. */
+class Keys {
+  readonly #root: string;
+  /** A connection to a database in `os.tmpdir()` has no entry. */
+  readonly #paths = new Map<number, string>();
+
+  constructor(root: string) {
+    this.#root = root;
+  }
+
+  isTemporary(path: string): boolean {
+    return isWithin(TEMP_ROOT, resolve(this.#root, path));
+  }
+
+  /** Returns `undefined` for an effect that is not recorded. */
+  toKey(effect: SqliteEffect): string | undefined {
+    if (effect.op === "sqlite.publish") return undefined;
+    if (effect.op === "sqlite.open") {
+      if (this.isTemporary(effect.path)) return undefined;
+      const path = pathFromRoot(this.#root, effect.path);
+      this.#paths.set(effect.connection, path);
+      return `open the database ${path} to ${effect.toWrite ? "write" : "read"}`;
+    }
+    const path = this.#paths.get(effect.connection);
+    if (effect.op === "sqlite.backup") {
+      if (!path && this.isTemporary(effect.path)) return undefined;
+      return `back up ${path ?? "a database"} to ${pathFromRoot(this.#root, effect.path)}`;
+    }
+    if (!path) return undefined;
+    if (effect.op === "sqlite.useLine") return `make this many requests of the database ${path}`;
+    return `ask the database ${path} for ${String(effect.payload).replace(/^\[\d+,/, "[")}`;
+  }
+}
+
+export function record(handler: Handler<SqliteEffect>, recorder: Recorder): Handler<SqliteEffect> {
+  const keys = new Keys(recorder.root);
+  return (effect, context) => {
+    const work = handler(effect, context);
+    if (!recorder.fits(effect.op === "sqlite.backup" ? 0 : byteSize(effect.payload))) return work;
+    const asked = keys.toKey(effect);
+    if (!asked) return work;
+    // The host won't see the requests that follow, so the call is treated as too large to record.
+    if (effect.op === "sqlite.useLine") recorder.fits(Number.MAX_SAFE_INTEGER);
+    if (effect.op === "sqlite.backup" || WRITING_REQUEST.test(String(effect.payload))) recorder.noteRequest(asked);
+    return recorder.noteReply(asked, work, ({ value, payload }) => ({ value: [value ?? null, payload ?? null] }));
+  };
+}
+
+/** `temporary` performs the effects on databases in `os.tmpdir()`. */
+export function replay(playback: Playback<FilePermissions>, temporary: Handler<SqliteEffect>): Handler<SqliteEffect> {
+  const keys = new Keys(playback.bounds.root);
+  const rules = new FileRules(playback.plugin, playback.bounds);
+  return async (effect, context) => {
+    const asked = keys.toKey(effect);
+    if (!asked) return temporary(effect, context);
+    if (effect.op === "sqlite.useLine") return { value: false };
+    if (effect.op === "sqlite.backup" && keys.isTemporary(effect.path)) throw playback.cannotReplay(asked);
+    if ("path" in effect) {
+      // The recorded reply passed the old build's permissions, which may have been wider.
+      const real = DISK.locate(rules.resolve(effect.path), true);
+      const writes = effect.op === "sqlite.backup" || effect.toWrite;
+      if (writes || !rules.may("write", real)) rules.require(writes ? "write" : "read", real, effect.path);
+    }
+    const [value, payload] = playback.take(asked).value as [Json, string | null];
+    return { value, payload: payload ?? undefined };
+  };
+}

@@ -1,0 +1,29 @@
+// What differs between a live call, a trial and an example, as far as databases go.
+import type { Overlay } from "../files/overlay.ts";
+import type { FileEffect } from "../files/requests.ts";
+import type { Bounds, FilePermissions, FileRules } from "../files/rules.ts";
+import type { EffectContext, EffectReply, Plugin } from "../handler.ts";
+
+/** Fits one run's use of the project's databases into its transaction. Paths are real. */
+export interface LiveDatabases {
+  /** Call this before reading a database that the run could write. */
+  beforeRead(real: string, context: EffectContext): Promise<void>;
+  /** Waits until no other call is using the database. Returns false if another program is known to be writing to it. */
+  lock(real: string, context: EffectContext): Promise<boolean>;
+  /** The run can then no longer restart. Its checkpoint lasts until `isClosed` resolves. */
+  beforeWriteInPlace(real: string, isClosed: Promise<unknown>, context: EffectContext): Promise<void>;
+  /** Disposes of the resource when the run has committed or failed. */
+  use(resource: AsyncDisposable): void;
+}
+
+export interface Setting {
+  plugin: Plugin<FilePermissions & { secretValues?: string[] }>;
+  bounds: Bounds;
+  /** In a trial or an example, these note each use of a permission. */
+  rules: FileRules;
+  /** The call's own changes to files. */
+  overlay: Overlay;
+  performFile(effect: FileEffect, context: EffectContext): Promise<EffectReply>;
+  /** Absent where every write is thrown away. */
+  live?: LiveDatabases;
+}
