@@ -38,6 +38,14 @@ export const MAX = {
   movedEntries: 5000,
   responseBytes: 64 * MB,
   commandOutputBytes: 16 * MB,
+  /** One argument of a program, or a line for the shell. */
+  argumentBytes: 127 * KB,
+  /** The programs of `spawn` that one call may have running. Further ones wait. */
+  streamedPrograms: 8,
+  /** A guest sends a longer write to a program in parts. */
+  programWriteBytes: MB,
+  /** The files that a program may write in its view of the project and its temporary folders. */
+  programFiles: 200_000,
   redirects: 20,
   /** The connections that one call may have open at once. */
   sockets: 128,
@@ -64,6 +72,6 @@ export const LIGHT_EFFECTS_PER_EFFECT = 8;
 
 export const PROGRAM_MEMORY_FACTOR = 8;
 
-/** The memory for one program of `call.exec` and its children. A `memoryMb` below the default doesn't lower it. */
+/** The memory for one of a plugin's programs and its children. A `memoryMb` below the default doesn't lower it. */
 export const programMemoryMb = (memoryMb: number): number =>
   PROGRAM_MEMORY_FACTOR * Math.max(memoryMb, DEFAULT_LIMITS.memoryMb);

@@ -11,9 +11,8 @@ import type { CommandResult, OutputStream } from "../effects/programs/command.ts
 import { MAX } from "../limits.ts";
 import type { Payload } from "../protocol.ts";
 import type { HostMessage, Job, KeptPaths, Question, Report, WatchdogMessage } from "./job.ts";
-import { PROGRAM_MAX } from "./limits.ts";
 
-/** This limit and `PROGRAM_MAX.argumentBytes` are within what both Linux and macOS accept. */
+/** This limit and `MAX.argumentBytes` are within what both Linux and macOS accept. */
 const MAX_COMMAND_BYTES = MB / 2;
 
 export interface Streams {
@@ -43,9 +42,9 @@ export function checkArguments(args: readonly string[]): void {
   // Each argument also costs 9 bytes, for its terminator and its pointer.
   const sizes = args.map((arg) => Buffer.byteLength(arg));
   const total = sizes.reduce((sum, size) => sum + size + 9, 0);
-  if (total > MAX_COMMAND_BYTES || sizes.some((size) => size > PROGRAM_MAX.argumentBytes)) {
+  if (total > MAX_COMMAND_BYTES || sizes.some((size) => size > MAX.argumentBytes)) {
     throw tooLarge(
-      `An argument may be ${formatBytes(PROGRAM_MAX.argumentBytes)} long, and all together ${formatBytes(MAX_COMMAND_BYTES)}.`,
+      `An argument may be ${formatBytes(MAX.argumentBytes)} long, and all together ${formatBytes(MAX_COMMAND_BYTES)}.`,
       "Pass long data as stdin.",
     );
   }

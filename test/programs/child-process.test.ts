@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { PROGRAM_MAX } from "../../sandbox/confine/limits.ts";
+import { MAX } from "../../sandbox/limits.ts";
 import { processesWith } from "../confine/support.ts";
 import { plugin, startRho } from "../support/rho.ts";
 import { CASES } from "./node-cases.js";
@@ -95,9 +95,9 @@ describe("runaway programs end with their call", () => {
     const code = `let started = 0;
       return new Promise((resolve) => {
         for (let count = 0; count < 500; count++)
-          cp.spawn("sleep", ["${seconds}"]).on("spawn", () => ++started === ${PROGRAM_MAX.streamedPrograms} && call.exec("cat").then(() => resolve(started)));
+          cp.spawn("sleep", ["${seconds}"]).on("spawn", () => ++started === ${MAX.streamedPrograms} && call.exec("cat").then(() => resolve(started)));
       });`;
-    expect(await run(code)).toEqual({ ok: true, output: PROGRAM_MAX.streamedPrograms });
+    expect(await run(code)).toEqual({ ok: true, output: MAX.streamedPrograms });
     expect(processesWith(seconds)).toEqual([]);
     expect(existsSync(join(rho.root, "node_modules"))).toBe(false);
   });

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { KB } from "../../../base/bytes.ts";
 import { tooLarge } from "../../../base/errors.ts";
 import { entryAt, openFile } from "../../../base/files.ts";
-import { PROGRAM_MAX } from "../limits.ts";
+import { MAX } from "../../limits.ts";
 
 /** Three names for one folder. */
 export interface Layers {
@@ -75,10 +75,10 @@ function* compareEntry(layers: Layers, before: Stats | undefined): Generator<Cha
 /** Lists the changes in an order in which they can be applied. Call it once all the program's processes have ended. */
 export function listChanges(overlays: Layers[]): Change[] {
   const all = overlays.values().flatMap((layers) => compareFolder(layers, true));
-  const changes = all.take(PROGRAM_MAX.programFiles + 1).toArray();
-  if (changes.length <= PROGRAM_MAX.programFiles) return changes;
+  const changes = all.take(MAX.programFiles + 1).toArray();
+  if (changes.length <= MAX.programFiles) return changes;
   throw tooLarge(
-    `The program changed more than ${PROGRAM_MAX.programFiles.toLocaleString("en")} files, and rho discarded the changes.`,
+    `The program changed more than ${MAX.programFiles.toLocaleString("en")} files, and rho discarded the changes.`,
     'Grant the folder that it fills as "DIR/**" in permissions.write.',
   );
 }

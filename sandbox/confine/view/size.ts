@@ -3,7 +3,7 @@ import { lstat, readdir } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MB } from "../../../base/bytes.ts";
 import { type RhoError, tooLarge } from "../../../base/errors.ts";
-import { PROGRAM_MAX } from "../limits.ts";
+import { MAX } from "../../limits.ts";
 
 const MEASURE_EVERY_MS = 100;
 /** After a slow measurement, the pause is this many times as long, so that measuring takes little from the program. */
@@ -20,7 +20,7 @@ async function addSize(folder: Buffer, size: Size): Promise<void> {
   const names = await readdir(folder, "buffer").catch(() => []);
   size.files += names.length;
   for (const name of names) {
-    if (size.files > 2 * PROGRAM_MAX.programFiles) return;
+    if (size.files > 2 * MAX.programFiles) return;
     const path = Buffer.concat([folder, Buffer.from("/"), name]);
     const entry = await lstat(path).catch(() => undefined);
     size.bytes += (entry?.blocks ?? 0) * BLOCK_BYTES;
@@ -48,9 +48,9 @@ export async function watchSize(
       const startedAt = performance.now();
       const { bytes, files } = await measure(folders);
       pauseMs = Math.max(MEASURE_EVERY_MS, PAUSE_FACTOR * (performance.now() - startedAt));
-      const hasTooMany = files - before.files > PROGRAM_MAX.programFiles;
+      const hasTooMany = files - before.files > MAX.programFiles;
       if (!isWatching || (!hasTooMany && bytes - before.bytes <= limitMb * MB)) continue;
-      const amount = hasTooMany ? `${PROGRAM_MAX.programFiles.toLocaleString("en")} files` : `${limitMb} MB`;
+      const amount = hasTooMany ? `${MAX.programFiles.toLocaleString("en")} files` : `${limitMb} MB`;
       return onFailure(
         tooLarge(
           `The program wrote more than ${amount} to its temporary folders and its view of the project, and was killed.`,

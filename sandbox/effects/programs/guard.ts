@@ -2,7 +2,7 @@
 import { basename } from "node:path";
 import { denied, invalidInput, tooLarge } from "../../../base/errors.ts";
 import type { Exit } from "../../confine/job.ts";
-import { PROGRAM_MAX } from "../../confine/limits.ts";
+import { MAX } from "../../limits.ts";
 import { type Handler, undeclared } from "../handler.ts";
 import { type BrokeredCall, requireListed } from "../kind.ts";
 import { collectBytes, collectText } from "./collect.ts";
@@ -23,8 +23,7 @@ function checkVariables(env: Record<string, string> = {}): void {
 
 async function listNames({ plugin }: BrokeredCall<ExecPermissions>, line: string): Promise<string[]> {
   const { exec } = plugin.permissions;
-  if (line.length > PROGRAM_MAX.argumentBytes)
-    throw tooLarge("The shell line is too long.", "Pass long data as input.");
+  if (line.length > MAX.argumentBytes) throw tooLarge("The shell line is too long.", "Pass long data as input.");
   const { programs, doubt } = (await import("./shell-line.ts")).readShellLine(line);
   const names = [...new Set(programs.map((program) => basename(program)))];
   const missing = names.filter((name) => !exec.includes(name));

@@ -1,6 +1,6 @@
 import { constants } from "node:os";
 import { isObject } from "../../../base/json.ts";
-import { PROGRAM_MAX } from "../../confine/limits.ts";
+import { MAX } from "../../limits.ts";
 import { count, type EffectOf, flag, oneOf, text, texts } from "../schema.ts";
 
 const optional =
@@ -18,7 +18,7 @@ const PLAIN = { program: text, args: texts, cwd: optional(text) };
 const COMMAND = { ...PLAIN, isShellLine: flag, env: variables };
 
 /** Each running program has at most one request of a kind waiting for each of its pipes. */
-const PER_PROGRAM = { concurrency: 2 * PROGRAM_MAX.streamedPrograms, isLight: true };
+const PER_PROGRAM = { concurrency: 2 * MAX.streamedPrograms, isLight: true };
 
 export const OPERATIONS = {
   /** The payload is stdin. Replies with the exit code, and the output as text. */
@@ -28,7 +28,7 @@ export const OPERATIONS = {
     fields: { ...COMMAND, stdout: destination, stderr: destination, maxBytes: count, timeoutMs: count, signal },
   },
   /** Replies once the program runs. The guest picks its `id`. */
-  "exec.start": { fields: { ...COMMAND, id: count, hasInput: flag }, concurrency: PROGRAM_MAX.streamedPrograms },
+  "exec.start": { fields: { ...COMMAND, id: count, hasInput: flag }, concurrency: MAX.streamedPrograms },
   /** With no payload, it closes stdin. */
   "exec.write": { fields: { id: count }, ...PER_PROGRAM, goesToDisk: true },
   /** Replies with the next bytes, or with none at the end. */

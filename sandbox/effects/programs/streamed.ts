@@ -5,8 +5,8 @@ import pLimit from "p-limit";
 import { KB } from "../../../base/bytes.ts";
 import { invalidInput } from "../../../base/errors.ts";
 import type { Exit } from "../../confine/job.ts";
-import { PROGRAM_MAX } from "../../confine/limits.ts";
 import { byteSize } from "../../frames.ts";
+import { MAX } from "../../limits.ts";
 import type { Payload } from "../../protocol.ts";
 import type { EffectContext, EffectReply, Handler } from "../handler.ts";
 import type { CheckedCommand } from "./collect.ts";
@@ -86,8 +86,7 @@ class StreamedProgram {
 
   /** What is written to a program that has ended is dropped. */
   async write(chunk: Payload | undefined): Promise<void> {
-    if (byteSize(chunk) > PROGRAM_MAX.programWriteBytes)
-      throw invalidInput("A write to a program must be sent in parts.");
+    if (byteSize(chunk) > MAX.programWriteBytes) throw invalidInput("A write to a program must be sent in parts.");
     const input = this.#input;
     if (!input?.writable || this.#ended.signal.aborted) return;
     if (chunk === undefined) return void input.end();
@@ -106,7 +105,7 @@ class StreamedProgram {
 export class StreamedPrograms {
   readonly #handler: Handler<Invocation, Exit>;
   readonly #running = new Map<number, StreamedProgram>();
-  readonly #places = pLimit(PROGRAM_MAX.streamedPrograms);
+  readonly #places = pLimit(MAX.streamedPrograms);
 
   constructor(handler: Handler<Invocation, Exit>, ended: AbortSignal) {
     this.#handler = handler;

@@ -3,8 +3,8 @@
 import { EventEmitter } from "node:events";
 import { Readable, Writable } from "node:stream";
 import type { Exit } from "../../../../confine/job.ts";
-import { PROGRAM_MAX } from "../../../../confine/limits.ts";
 import type { Collected, ProgramEffect } from "../../../../effects/programs/requests.ts";
+import { MAX } from "../../../../limits.ts";
 import { log, perform, performSync } from "../../../bridge.ts";
 import { nextTick } from "../../../timers.ts";
 import { createErrno, type SpawnOptions, toCommand, toSignalName, toSpawnError } from "../../child-process/command.ts";
@@ -75,8 +75,8 @@ export class ChildProcess extends EventEmitter {
     const send = async (bytes?: Buffer): Promise<void> => {
       if (!(await this.#started) || !this.#isRunning) return;
       if (!bytes) return void (await perform({ op: "exec.write", id }));
-      for (let at = 0; at < bytes.length; at += PROGRAM_MAX.programWriteBytes)
-        await perform({ op: "exec.write", id }, bytes.subarray(at, at + PROGRAM_MAX.programWriteBytes));
+      for (let at = 0; at < bytes.length; at += MAX.programWriteBytes)
+        await perform({ op: "exec.write", id }, bytes.subarray(at, at + MAX.programWriteBytes));
     };
     const finish = (work: Promise<void>, done: (error?: Error) => void): void =>
       void work.then(
