@@ -61,6 +61,7 @@ export const Registered = strictObject({
   tools: Type.Array(Tool, { maxItems: 100 }),
   gates: Type.Array(Gate, { maxItems: 20 }),
   subscriptions: Type.Array(Subscription, { maxItems: 20 }),
+  pendingTimers: Type.Array(Type.Object({ repeats: Type.Boolean(), stack: Text })),
 });
 
 export type Registered = Type.Static<typeof Registered>;

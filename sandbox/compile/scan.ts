@@ -8,7 +8,8 @@ import { pluginModule } from "../guest/plugin.ts";
 import { CORE_GLOBALS } from "../guest/realm.ts";
 import { isEmpty, PERMISSION_KEYS, PERMISSIONS, type Permissions } from "../permissions.ts";
 import type { Place } from "../place.ts";
-import { missingGlobal, missingMember, missingMeta } from "./missing.ts";
+import { explainUnavailable } from "../unavailable.ts";
+import { missingGlobal, missingMember } from "./missing.ts";
 import type { Fault } from "./problem.ts";
 
 // Finds the globals, module members and permissions that a plugin's own source uses. This exists to give the author
@@ -29,7 +30,7 @@ const guestGlobals = new Set([
   ...(runInNewContext("Object.getOwnPropertyNames(globalThis)") as string[]),
   ...Object.values(GLOBALS).flat(),
   ...Object.keys(CORE_GLOBALS),
-  "arguments",
+  ...["arguments", "require", "__dirname", "__filename"],
 ]);
 const moduleExports: Record<string, string[]> = JSON.parse(readFileSync(builtFile("guest/exports.json"), "utf8"));
 
@@ -94,7 +95,7 @@ function findGuestImports(source: SourceFile, file: string): Map<string, GuestIm
   return bound;
 }
 
-const COMMON_JS_NAMES = new Set(["require", "module", "exports"]);
+const COMMON_JS_NAMES = new Set(["module", "exports"]);
 
 /** As in Node, a .js file is CommonJS if it has no import or export. */
 const isCommonJs = (source: SourceFile, file: string): boolean =>
@@ -113,6 +114,18 @@ function resolveMember(node: Node, { module, member }: GuestImport): GuestImport
   const { text } = parent.name;
   if (module === "fs" && text === "promises") return resolveMember(parent, { module: "fs/promises" });
   return { module, member: isHarmless(parent, text) && !listMembers(module).includes(text) ? undefined : text };
+}
+
+/** Whether an expression is only tested, as in `typeof Worker` or `value instanceof net.Server`. */
+const isOnlyTested = ({ parent }: Node): boolean =>
+  parent.kind === SyntaxKind.TypeOfExpression ||
+  (is.isBinaryExpression(parent) && parent.operatorToken.kind === SyntaxKind.InstanceOfKeyword);
+
+/** Says what is wrong with `use` of a module's member, if anything is. */
+function explainMember(module: string, member: string, use: Node): string | undefined {
+  const unavailable = explainUnavailable(module, member);
+  if (unavailable) return isOnlyTested(use) ? undefined : unavailable;
+  return listMembers(module).includes(member) ? undefined : missingMember(module, member, listMembers(module));
 }
 
 export function scan(source: SourceFile, file: string): Findings {
@@ -142,10 +155,9 @@ export function scan(source: SourceFile, file: string): Findings {
     };
 
     if (module && member) {
-      if (!listMembers(module).includes(member)) {
-        const message = missingMember(module, member, listMembers(module));
-        found.faults.push({ code: "missing_member", message, ...locate(node) });
-      } else noteUse(member, `${module}.${member}`);
+      const message = explainMember(module, member, imported?.member ? node : parent);
+      if (message) found.faults.push({ code: "missing_member", message, ...locate(node) });
+      else noteUse(member, `${module}.${member}`);
     } else if (timesDeclared === 0 && provided.has(name) && is.isCallExpression(parent)) {
       noteUse(name);
     } else if (timesDeclared === 0 && !provided.has(name) && !probed.has(name)) {
@@ -153,10 +165,6 @@ export function scan(source: SourceFile, file: string): Findings {
     } else if (name === "call" && property && is.isCallExpression(parent.parent)) {
       noteUse(`call.${property}`);
     }
-  }
-  for (const { parent } of nodes.filter(is.isMetaProperty)) {
-    if (!is.isPropertyAccessExpression(parent) || !/^(url|dirname|filename|resolve)$/.test(parent.name.text)) continue;
-    found.faults.push({ code: "missing_global", message: missingMeta(parent.name.text), ...locate(parent) });
   }
   return found;
 }

@@ -1,5 +1,6 @@
 import { describeJsonLoss } from "../../base/json-loss.ts";
 import { loadLibrary } from "./libraries.ts";
+import { listTimersLeftByLoading } from "./timers.ts";
 
 // Runs a plugin's `setup` and keeps what it registered. compile/declare.ts validates that, so little is checked here.
 
@@ -80,5 +81,6 @@ export function declare({ plugin, tools, gates, subscriptions }: Registrations):
     })),
     gates: gates.map(({ tools, examples, site }) => ({ tools, ...examplesAsJson(examples), stack: site.stack })),
     subscriptions: subscriptions.map(({ type, site }) => ({ type, stack: site.stack })),
+    pendingTimers: listTimersLeftByLoading(),
   };
 }

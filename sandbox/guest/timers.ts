@@ -14,9 +14,12 @@ const queues = new Map<number, Set<Timeout>>();
 let immediates: Immediate[] = [];
 /** Counts each time that a timer is started, to order those that are due in the same millisecond. */
 let lastSequence = 0;
+/** Undefined until the plugin has loaded. */
+let leftByLoading: { repeats: boolean; site?: Error }[] | undefined;
 
 /** A shorter timer is usually a step of some work, such as a debounce. A longer one is usually a deadline. */
 const SHORT_DELAY_MS = 1000;
+const MAX_REPORTED = 100;
 
 abstract class Scheduled {
   _destroyed = false;
@@ -58,6 +61,8 @@ class Timeout extends Scheduled {
   #dueAt = 0;
   #sequence = 0;
   #isFromLoading = false;
+  /** Where it was created, if that was while the plugin loaded. */
+  readonly #site = leftByLoading ? undefined : new Error();
 
   constructor(callback: Callback, delay: unknown, args: unknown[], repeats: boolean) {
     super();
@@ -142,6 +147,7 @@ class Timeout extends Scheduled {
   }
 
   static postponeAll(): void {
+    leftByLoading = Array.from(waiting.values(), (timer) => ({ repeats: timer._repeat !== null, site: timer.#site }));
     for (const timer of waiting.values()) {
       timer.#stop();
       timer.#isFromLoading = true;
@@ -265,3 +271,7 @@ export function postponeTimers(): void {
   Timeout.postponeAll();
   for (const immediate of takeImmediates()) whenCalled(() => immediates.push(immediate));
 }
+
+/** The timers that were still waiting once the plugin had loaded, for the compiler to refuse those that are its own. */
+export const listTimersLeftByLoading = (): { repeats: boolean; stack: string }[] =>
+  (leftByLoading ?? []).slice(0, MAX_REPORTED).map(({ repeats, site }) => ({ repeats, stack: String(site?.stack) }));

@@ -1,21 +1,32 @@
 // Copies Node's own JavaScript modules out of the running binary, as guest libraries named "node/ID".
 import crypto from "node:crypto";
 import fs from "node:fs";
+import http2 from "node:http2";
 import os from "node:os";
+import perfHooks from "node:perf_hooks";
 import { getSystemErrorMap } from "node:util";
+import { runInNewContext } from "node:vm";
 import zlib from "node:zlib";
 import { rewriteModule } from "./rewrite.js";
 
 /** Node's modules name these only on paths that a guest never takes. Following them would pull in most of Node. */
-const LEFT_OUT = /^internal\/(process|modules|source_map|deps|crypto|worker|tty|perf|test_runner)\b/;
+const LEFT_OUT = /^internal\/(process|modules|source_map|deps|crypto|worker|tty|test_runner)\b/;
 
 /** @type {Record<string, string>} */
 const SOURCES = Reflect.get(process, "binding")("natives");
+
+/** @type {(object: object) => object} */
+const withHiddenFields = (object) =>
+  Object.fromEntries(Object.getOwnPropertyNames(object).map((name) => [name, Reflect.get(object, name)]));
 
 /** @returns {Record<string, unknown>} The libraries that hold only data. */
 const createTables = () => ({
   "node/bindings/constants": { os: os.constants, fs: fs.constants, crypto: crypto.constants, zlib: zlib.constants },
   "node/system-errors": { errors: [...getSystemErrorMap()] },
+  "node/versions": { versions: process.versions },
+  "node/language-globals": { names: runInNewContext("Object.getOwnPropertyNames(globalThis)") },
+  "node/http2-tables": { constants: http2.constants, settings: http2.getDefaultSettings() },
+  "node/performance-tables": { constants: withHiddenFields(perfHooks.constants) },
 });
 
 /**

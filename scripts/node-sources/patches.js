@@ -77,7 +77,6 @@ export const PATCHES = {
       "kKeyObject = Symbol.for('rho.crypto'); [kExtractable, kAlgorithm, kKeyUsages] = ['extractable', 'algorithm', 'usages'];",
     ],
   ],
-  "internal/streams/end-of-stream": [["bindAsyncResource(callback, 'STREAM_END_OF_STREAM')", "callback"]],
   "internal/util/debuglog": [[/$/, "initializeDebugEnv();"]],
   "internal/util/inspect": [
     // Node lists the globals before it adds its own.

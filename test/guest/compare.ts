@@ -8,7 +8,9 @@ import { scratch } from "../support/scratch.ts";
 
 const MODULES = {
   assert: "assert",
+  asyncHooks: "async_hooks",
   consumers: "stream/consumers",
+  domain: "domain",
   events: "events",
   fs: "fs",
   fsp: "fs/promises",
@@ -17,6 +19,7 @@ const MODULES = {
   nodeUrl: "url",
   os: "os",
   path: "path",
+  perfHooks: "perf_hooks",
   querystring: "querystring",
   readline: "readline",
   stream: "stream",
@@ -24,6 +27,9 @@ const MODULES = {
   stringDecoder: "string_decoder",
   timers: "timers/promises",
   util: "util",
+  v8: "v8",
+  vm: "vm",
+  workerThreads: "worker_threads",
   zlib: "zlib",
 };
 

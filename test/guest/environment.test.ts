@@ -162,11 +162,19 @@ test("call.progress reports, and call.signal aborts what waits on it when the ca
   });
 });
 
-test("process shows nothing of the host, and doesn't pass for Node", async () => {
-  const { output } = await run(
-    `return [process.env, process.argv, process.versions.node, process.release, String(process)];`,
-  );
-  expect(output).toEqual([{}, [], null, null, "[object Object]"]);
+test("process and os show nothing of the host", async () => {
+  const { output } = await run(`const os = process.getBuiltinModule("os");
+    return [process.env, process.argv, process.pid, os.homedir(), os.hostname(), os.userInfo().username, os.totalmem(), os.networkInterfaces()];`);
+  expect(output).toEqual([
+    {},
+    ["/usr/local/bin/node", "plugin"],
+    1,
+    "/home/plugin",
+    "localhost",
+    "plugin",
+    2 ** 27,
+    {},
+  ]);
 });
 
 test("the manual names every module and global", () => {

@@ -7,6 +7,9 @@ const ERRORS = { Error, EvalError, RangeError, ReferenceError, SyntaxError, Type
 const BOXED_TAGS = ["Boolean", "Number", "String", "BigInt"];
 const UNCLONEABLE = ["Promise", "WeakMap", "WeakSet", "WeakRef", "Symbol", "Generator"];
 
+/** What was passed to `markAsUncloneable` of node:worker_threads. */
+export const markedUncloneable: WeakSet<object> = new WeakSet();
+
 const cannotClone = (what: string): Error => new DOMException(`${what} could not be cloned.`, "DataCloneError");
 
 function copyView(view: ArrayBufferView, buffer: ArrayBuffer): ArrayBufferView {
@@ -30,10 +33,11 @@ function copyNodeObject(value: Cloneable): object {
 /** Copies an object that contains no other values, such as a Date. Returns `undefined` for a container. */
 function copyLeaf(value: object, copy: (inner: unknown) => unknown): object | undefined {
   const tag = getTag(value);
-  if (UNCLONEABLE.includes(tag) || isUncloneable(value)) throw cannotClone(`#<${tag}>`);
+  if (UNCLONEABLE.includes(tag) || isUncloneable(value) || markedUncloneable.has(value)) throw cannotClone(`#<${tag}>`);
   if (BOXED_TAGS.includes(tag)) return Object(value.valueOf());
   if (kClone in value) return copyNodeObject(value as Cloneable);
   if (Symbol.for("rho.crypto") in value) return value; // Keys and certificates are immutable, so they need no copy.
+  if (value instanceof SharedArrayBuffer || tag === "WebAssembly.Module") return value;
   if (value instanceof Date) return new Date(value.getTime());
   if (value instanceof RegExp) return new RegExp(value.source, value.flags);
   if (value instanceof ArrayBuffer) return value.slice(0);
@@ -45,7 +49,9 @@ function createEmptyCopy(value: object): object {
   if (value instanceof Map) return new Map();
   if (value instanceof Set) return new Set();
   if (!(value instanceof Error)) return {};
-  const error = new (Object.hasOwn(ERRORS, value.name) ? ERRORS[value.name as keyof typeof ERRORS] : Error)(value.message);
+  const error = new (Object.hasOwn(ERRORS, value.name) ? ERRORS[value.name as keyof typeof ERRORS] : Error)(
+    value.message,
+  );
   return Object.assign(error, { stack: value.stack });
 }
 
@@ -66,9 +72,13 @@ function listTransfers(options: unknown): ArrayBuffer[] {
 
 export function structuredClone(...args: [value?: unknown, options?: unknown]): unknown {
   if (args.length === 0) throw codedError(TypeError, "ERR_MISSING_ARGS", 'The "value" argument must be specified');
-  const [root, options] = args;
+  return cloneValue(args[0], args[1]);
+}
+
+/** The objects in `kept` appear in the copy as themselves. */
+export function cloneValue(root: unknown, options: unknown, kept: object[] = []): unknown {
   const transfers = listTransfers(options);
-  const copies = new Map<object, object>();
+  const copies = new Map<object, object>(kept.map((object) => [object, object]));
   function copy(value: unknown): unknown {
     if (typeof value === "function" || typeof value === "symbol") throw cannotClone(String(value));
     if (typeof value !== "object" || value === null) return value;

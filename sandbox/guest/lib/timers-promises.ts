@@ -1,10 +1,12 @@
 import * as timers from "../timers.ts";
 import { abortError } from "./shared/errors.ts";
 
-type Options = { signal?: AbortSignal };
+type Options = { signal?: AbortSignal; ref?: boolean };
+type Timer = { unref(): unknown };
 
-function wait<T>(start: (callback: () => void) => unknown, value: T, { signal }: Options = {}): Promise<T> {
+function wait<T>(start: (callback: () => void) => Timer, value: T, options: Options = {}): Promise<T> {
   return new Promise((resolve, reject) => {
+    const { signal, ref = true } = options;
     if (signal?.aborted) throw abortError(signal);
     const onAbort = (): void => {
       timers.clearTimeout(timer);
@@ -14,6 +16,7 @@ function wait<T>(start: (callback: () => void) => unknown, value: T, { signal }:
       signal?.removeEventListener("abort", onAbort);
       resolve(value);
     });
+    if (!ref) timer.unref();
     signal?.addEventListener("abort", onAbort, { once: true });
   });
 }

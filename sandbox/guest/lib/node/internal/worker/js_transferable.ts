@@ -13,3 +13,5 @@ export function markTransferMode(value: object, cloneable = false): void {
 }
 
 export const isUncloneable = (value: object): boolean => uncloneable.has(Object.getPrototypeOf(value));
+
+export const structuredClone = (value: unknown): unknown => globalThis.structuredClone(value);

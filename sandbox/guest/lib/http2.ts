@@ -1,0 +1,10 @@
+import { refuseMembers } from "./unavailable.ts";
+
+const { constants, settings } = require("node/http2-tables") as Record<"constants" | "settings", object>;
+
+export default {
+  ...refuseMembers("http2"),
+  constants,
+  getDefaultSettings: (): object => ({ ...settings }),
+  sensitiveHeaders: Symbol("sensitiveHeaders"),
+};

@@ -1,0 +1,3 @@
+import { refuseMembers } from "./unavailable.ts";
+
+export default { ...refuseMembers("sea"), isSea: (): boolean => false };
