@@ -69,7 +69,7 @@ export class PackageTree {
   /** The folder of the package that holds a file. */
   findPackageRoot(realPath: string): string {
     let root = realPath;
-    while (root !== "/" && !this.packages.has(root)) root = posix.dirname(root);
+    while (root.length > 1 && !this.packages.has(root)) root = posix.dirname(root);
     return root;
   }
 
