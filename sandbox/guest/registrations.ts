@@ -51,6 +51,14 @@ export async function register(exported: unknown): Promise<Registrations> {
   return found;
 }
 
+function createDatabase(path: string, sql: string): Uint8Array {
+  try {
+    return (loadLibrary("sqlite-image") as typeof import("./lib/sqlite-image.ts")).createImage(sql);
+  } catch (error) {
+    throw invalidPlugin("invalid_declaration", `The SQL of an example's "${path}" failed: ${(error as Error).message}`);
+  }
+}
+
 /** Encodes an example's binary files as base64, because JSON has no bytes. */
 function withFilesAsJson(example: unknown): unknown {
   const files = (example as Fields | undefined)?.files;
@@ -58,7 +66,10 @@ function withFilesAsJson(example: unknown): unknown {
   const encode = (bytes: Uint8Array): object => ({
     base64: (loadLibrary("buffer").Buffer as typeof Buffer).from(bytes).toString("base64"),
   });
-  const entries = Object.entries(files).map(([path, body]) => [path, body instanceof Uint8Array ? encode(body) : body]);
+  const entries = Object.entries(files).map(([path, given]) => {
+    const body = typeof given?.sql === "string" ? createDatabase(path, given.sql) : given;
+    return [path, body instanceof Uint8Array ? encode(body) : body];
+  });
   return { ...(example as Fields), files: Object.fromEntries(entries) };
 }
 
