@@ -17,8 +17,8 @@ export const GLOBALS: Readonly<Record<string, string[]>> = {
   "node/internal/event_target": ["CustomEvent", "Event", "EventTarget"],
   "node/internal/per_context/domexception": ["DOMException"],
   clone: ["structuredClone"],
-  "web-crypto": ["crypto", "CryptoKey"],
-  compression: ["CompressionStream", "DecompressionStream"],
+  "web-crypto": ["crypto", "Crypto", "CryptoKey", "SubtleCrypto"],
+  "node/internal/webstreams/compression": ["CompressionStream", "DecompressionStream"],
   "node/internal/webstreams/readablestream": [
     "ReadableByteStreamController",
     "ReadableStream",
@@ -107,5 +107,5 @@ export const MODULES: Readonly<Record<string, string>> = {
   vm: "vm",
   wasi: "wasi",
   worker_threads: "worker-threads",
-  zlib: "zlib",
+  zlib: "node/zlib",
 };

@@ -98,7 +98,3 @@ export function encode(text: string, encoding: Encoding = "utf8"): Uint8Array {
   writeShortUtf8(bytes, text, 0, bytes.length);
   return bytes;
 }
-
-export const isEncoding = (name: unknown): name is Encoding => Buffer.isEncoding(name as string);
-export const isUtf8Name = (name?: string): boolean => name === undefined || /^utf-?8$/i.test(name);
-export const utf8Pieces = (text: string): Uint8Array[] => [encode(text)];

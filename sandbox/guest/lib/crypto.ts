@@ -1,102 +1,108 @@
-import { Hash, inputBytes, loadHashes, requireHash } from "./crypto/hash.ts";
-import { fillRandom, sameBytes } from "./crypto/random.ts";
-import { type Binary, toBuffer } from "./shared/bytes.ts";
-import { type Callback, callBack, withCallback } from "./shared/callback.ts";
-import { codedError, invalidType, outOfRange, requireBytes, requireInteger } from "./shared/errors.ts";
+// node:crypto. Node's own implementation does the work, in the worker: see worker/native/crypto.ts.
+import { Cipheriv, Decipheriv } from "./crypto/ciphers.ts";
+import { DiffieHellman, DiffieHellmanGroup, ECDH } from "./crypto/exchanges.ts";
+import { Hash, Hmac, Sign, Verify } from "./crypto/hashes.ts";
+import { call, native } from "./crypto-core.ts";
+import { type Callback, callBack } from "./shared/callback.ts";
+import { codedError } from "./shared/errors.ts";
 import { crypto } from "./web-crypto.ts";
 
-const MAX_SIZE = 2 ** 31 - 1;
-const INTEGER_RANGE = 2 ** 48;
+export { Certificate, X509Certificate } from "./crypto/certificates.ts";
+export {
+  randomBytes,
+  randomBytes as prng,
+  randomBytes as pseudoRandomBytes,
+  randomBytes as rng,
+  randomFill,
+  randomFillSync,
+  randomInt,
+} from "./crypto/random.ts";
+export { KeyObject, randomUUID, randomUUIDv7 } from "./crypto-core.ts";
+export { Cipheriv, Decipheriv, DiffieHellman, DiffieHellmanGroup, ECDH, Hash, Hmac, Sign, Verify };
 
+type AnyFunction = (...args: unknown[]) => unknown;
+
+const named = (name: string, value: AnyFunction): AnyFunction => Object.defineProperty(value, "name", { value: name });
+
+/** Returns a function that calls Node's of the same name. */
+const forward = (name: string): AnyFunction =>
+  named(name, (...args) => {
+    const result = call(name, ...args);
+    if (!(result instanceof Promise)) return result;
+    return callBack(result, args.find((arg) => typeof arg === "function") as Callback);
+  });
+
+const creator = (Class: new (...args: never[]) => object): AnyFunction =>
+  named(`create${Class.name}`, (...args) => Reflect.construct(Class, args));
+
+export const argon2 = forward("argon2");
+export const argon2Sync = forward("argon2Sync");
+export const checkPrime = forward("checkPrime");
+export const checkPrimeSync = forward("checkPrimeSync");
+export const createPrivateKey = forward("createPrivateKey");
+export const createPublicKey = forward("createPublicKey");
+export const createSecretKey = forward("createSecretKey");
+export const decapsulate = forward("decapsulate");
+export const diffieHellman = forward("diffieHellman");
+export const encapsulate = forward("encapsulate");
+export const generateKey = forward("generateKey");
+export const generateKeyPair = forward("generateKeyPair");
+export const generateKeyPairSync = forward("generateKeyPairSync");
+export const generateKeySync = forward("generateKeySync");
+export const generatePrime = forward("generatePrime");
+export const generatePrimeSync = forward("generatePrimeSync");
+export const getCipherInfo = forward("getCipherInfo");
+export const getCiphers = forward("getCiphers");
+export const getCurves = forward("getCurves");
+export const getFips = forward("getFips");
+export const getHashes = forward("getHashes");
+export const hash = forward("hash");
+export const hkdf = forward("hkdf");
+export const hkdfSync = forward("hkdfSync");
+export const pbkdf2 = forward("pbkdf2");
+export const pbkdf2Sync = forward("pbkdf2Sync");
+export const privateDecrypt = forward("privateDecrypt");
+export const privateEncrypt = forward("privateEncrypt");
+export const publicDecrypt = forward("publicDecrypt");
+export const publicEncrypt = forward("publicEncrypt");
+export const scrypt = forward("scrypt");
+export const scryptSync = forward("scryptSync");
+export const secureHeapUsed = forward("secureHeapUsed");
+export const sign = forward("sign");
+export const timingSafeEqual = forward("timingSafeEqual");
+export const verify = forward("verify");
+
+export const createCipheriv = creator(Cipheriv);
+export const createDecipheriv = creator(Decipheriv);
+export const createDiffieHellman = creator(DiffieHellman);
+export const createDiffieHellmanGroup = creator(DiffieHellmanGroup);
+export const createECDH = creator(ECDH);
+export const createHash = creator(Hash);
+export const createHmac = creator(Hmac);
+export const createSign = creator(Sign);
+export const createVerify = creator(Verify);
+export const getDiffieHellman = createDiffieHellmanGroup;
+
+Object.defineProperty(generateKeyPair, Symbol.for("nodejs.util.promisify.custom"), {
+  value: async (...args: unknown[]): Promise<object> => {
+    const [publicKey, privateKey] = (await call("generateKeyPair", ...args, () => undefined)) as unknown[];
+    return { publicKey, privateKey };
+  },
+});
+
+export const constants = native.constants();
 export const webcrypto = crypto;
-export const { getRandomValues, randomUUID, subtle } = crypto;
+export const { subtle } = crypto;
+export const getRandomValues = (array: unknown): unknown => crypto.getRandomValues(array);
+export const fips = 0;
 
-export const getHashes = (): string[] => [...loadHashes().HASHES.keys()];
-
-export function createHash(algorithm: string): Hash {
-  const unknown = (name: string): Error =>
-    new Error(`Digest method not supported: ${name}. Plugins have ${getHashes().join(", ")}.`);
-  return new Hash(requireHash(algorithm, unknown).create());
+export function setFips(isOn: unknown): void {
+  if (!isOn) return;
+  const message = "Plugins can't turn FIPS mode on, because it would hold for other plugins too. Leave the call out.";
+  throw codedError(Error, "ERR_CRYPTO_FIPS_UNAVAILABLE", message);
 }
 
-export const createHmac = (algorithm: string, key: unknown): Hash =>
-  new Hash(loadHashes().hmac.create(requireHash(algorithm), inputBytes("key", key)));
-
-export const hash = (
-  algorithm: string,
-  data: unknown,
-  output: string | { outputEncoding?: string } = "hex",
-): string | Buffer =>
-  createHash(algorithm)
-    .update(data)
-    .digest(typeof output === "string" ? output : (output.outputEncoding ?? "hex"));
-
-function returnOrCallBack<T>(result: T, callback: unknown): T | undefined {
-  if (typeof callback !== "function") return result;
-  callBack(Promise.resolve([result]), callback as Callback);
-  return undefined;
+export function setEngine(): never {
+  const message = "Plugins can't load an OpenSSL engine, because it is native code. Use OpenSSL's own algorithms.";
+  throw codedError(Error, "ERR_CRYPTO_CUSTOM_ENGINE_NOT_SUPPORTED", message);
 }
-
-export const randomBytes = (size: number, callback?: Callback): Buffer | undefined =>
-  returnOrCallBack(toBuffer(fillRandom(new Uint8Array(requireInteger("size", size, 0, MAX_SIZE)))), callback);
-
-export function randomFillSync(target: Binary, offset = 0, size?: number): Binary {
-  const bytes = inputBytes("buf", target);
-  const unit = "BYTES_PER_ELEMENT" in target ? Number(target.BYTES_PER_ELEMENT) : 1;
-  const start = requireInteger("offset", offset * unit, 0, bytes.length);
-  const room = bytes.length - start;
-  const length = requireInteger("size", size === undefined ? room : size * unit, 0, room);
-  fillRandom(bytes.subarray(start, start + length));
-  return target;
-}
-export const randomFill = withCallback(randomFillSync);
-
-export function randomInt(...args: unknown[]): number | undefined {
-  const callback = typeof args.at(-1) === "function" ? args.pop() : undefined;
-  const [min, max] = (args[1] === undefined ? [0, args[0]] : args) as [number, number];
-  if (!Number.isSafeInteger(min)) throw invalidType("min", "a safe integer", min);
-  if (!Number.isSafeInteger(max)) throw invalidType("max", "a safe integer", max);
-  if (max <= min) throw outOfRange("max", `greater than the value of "min" (${min})`, max);
-  const range = max - min;
-  if (range >= INTEGER_RANGE) throw outOfRange("max - min", `< ${INTEGER_RANGE}`, range);
-  for (;;) {
-    const drawn = fillRandom(new Uint8Array(6)).reduce((sum, byte) => sum * 256 + byte, 0);
-    // A number past the last whole multiple of `range` is drawn again, since `%` would then favour small results.
-    if (drawn < INTEGER_RANGE - (INTEGER_RANGE % range)) return returnOrCallBack(min + (drawn % range), callback);
-  }
-}
-
-export function timingSafeEqual(a: Binary, b: Binary): boolean {
-  const [first, second] = [requireBytes("buf", a), requireBytes("buf", b)];
-  if (a.byteLength !== b.byteLength) {
-    throw codedError(RangeError, "ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH", "Input buffers must have the same byte length");
-  }
-  return sameBytes(first, second);
-}
-
-export function pbkdf2Sync(password: unknown, salt: unknown, rounds: number, length: number, digest: string): Buffer {
-  const { pbkdf2 } = loadHashes();
-  const options = {
-    c: requireInteger("iterations", rounds, 1, MAX_SIZE),
-    dkLen: requireInteger("keylen", length, 1, MAX_SIZE),
-  };
-  return toBuffer(pbkdf2(requireHash(digest), inputBytes("password", password), inputBytes("salt", salt), options));
-}
-
-export function hkdfSync(digest: string, key: unknown, salt: unknown, info: unknown, length: number): ArrayBuffer {
-  const { hkdf } = loadHashes();
-  const hash = requireHash(digest);
-  return hkdf(hash, inputBytes("ikm", key), inputBytes("salt", salt), inputBytes("info", info), length).slice().buffer;
-}
-
-type ScryptOptions = Record<string, number>;
-
-export function scryptSync(password: unknown, salt: unknown, length: number, options: ScryptOptions = {}): Buffer {
-  const { scrypt } = loadHashes();
-  const { cost = 16_384, blockSize = 8, parallelization = 1, N = cost, r = blockSize, p = parallelization } = options;
-  return toBuffer(scrypt(inputBytes("password", password), inputBytes("salt", salt), { N, r, p, dkLen: length }));
-}
-
-export const pbkdf2 = withCallback(pbkdf2Sync);
-export const hkdf = withCallback(hkdfSync);
-export const scrypt = withCallback(scryptSync);

@@ -1,19 +1,49 @@
-import { v4 } from "uuid";
-import { performSync } from "../../bridge.ts";
+// The random values of node:crypto. Stored recordings replay through these, so each must go on using the same bytes.
+import { fillRandom, throwAsNode } from "../crypto-core.ts";
+import { type Binary, isBinary, toBuffer, toBytes } from "../shared/bytes.ts";
+import type { Callback } from "../shared/callback.ts";
 
-export const MAX_RANDOM_BYTES = 65_536;
+const MAX_SIZE = 2 ** 31 - 1;
+const INTEGER_RANGE = 2 ** 48;
 
-/** Asks the host process each time, with no buffer: a replay gets only the bytes that its own call fetched. */
-export function fillRandom(bytes: Uint8Array): Uint8Array {
-  for (let start = 0; start < bytes.length; start += MAX_RANDOM_BYTES) {
-    const { payload } = performSync({ op: "random", bytes: Math.min(MAX_RANDOM_BYTES, bytes.length - start) });
-    bytes.set(payload as Uint8Array, start);
-  }
-  return bytes;
+const isSize = (value: unknown, unit: number, max: number): value is number =>
+  typeof value === "number" && value >= 0 && value * unit <= Math.min(max, MAX_SIZE);
+const isOptionalCallback = (value: unknown): value is Callback | undefined =>
+  value === undefined || typeof value === "function";
+
+export function randomBytes(size: unknown, callback?: unknown): Buffer | undefined {
+  if (!isSize(size, 1, MAX_SIZE) || !isOptionalCallback(callback)) throwAsNode("randomBytes", size, callback);
+  const bytes = toBuffer(fillRandom(new Uint8Array(size)));
+  return callback ? void setImmediate(callback, null, bytes) : bytes;
 }
 
-export const randomUUID = (): string => v4({ random: fillRandom(new Uint8Array(16)) });
+export function randomFillSync(target: unknown, offset: unknown = 0, size?: unknown): Binary {
+  const fail = (): never => throwAsNode("randomFillSync", target, offset, size);
+  if (!isBinary(target)) return fail();
+  const unit = "BYTES_PER_ELEMENT" in target ? Number(target.BYTES_PER_ELEMENT) : 1;
+  if (!isSize(offset, unit, target.byteLength)) return fail();
+  const start = Math.trunc(offset * unit);
+  if (size !== undefined && !isSize(size, unit, target.byteLength - start)) return fail();
+  fillRandom(toBytes(target).subarray(start, size === undefined ? undefined : start + Math.trunc(size * unit)));
+  return target;
+}
 
-/** Compares every byte, so that the time taken doesn't reveal where the first difference is. */
-export const sameBytes = (a: Uint8Array, b: Uint8Array): boolean =>
-  a.length === b.length && a.reduce((difference, byte, index) => difference | (byte ^ (b[index] ?? 0)), 0) === 0;
+export function randomFill(target: unknown, ...rest: unknown[]): void {
+  const at = rest.findIndex((arg) => typeof arg === "function");
+  if (at < 0 || at > 2) throwAsNode("randomFill", target, ...rest);
+  setImmediate(rest[at] as Callback, null, randomFillSync(target, ...rest.slice(0, at)));
+}
+
+export function randomInt(...args: unknown[]): number | undefined {
+  const hasMin = args[1] !== undefined && typeof args[1] !== "function";
+  const [min, max, callback] = (hasMin ? args : [0, ...args]) as [number, number, unknown];
+  const range = Number.isSafeInteger(min) && Number.isSafeInteger(max) ? max - min : 0;
+  if (range <= 0 || range >= INTEGER_RANGE || !isOptionalCallback(callback)) throwAsNode("randomInt", ...args);
+  for (;;) {
+    const drawn = fillRandom(new Uint8Array(6)).reduce((sum, byte) => sum * 256 + byte, 0);
+    // A number past the last whole multiple of `range` is drawn again, since `%` would then favour small results.
+    if (drawn >= INTEGER_RANGE - (INTEGER_RANGE % range)) continue;
+    const result = min + (drawn % range);
+    return callback ? void setImmediate(callback, undefined, result) : result;
+  }
+}

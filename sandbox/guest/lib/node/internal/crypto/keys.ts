@@ -4,3 +4,6 @@ const isKind = (value: unknown, kind: string): boolean => Object(value)[Symbol.f
 
 export const isKeyObject = (value: unknown): boolean => isKind(value, "KeyObject");
 export const isCryptoKey = (value: unknown): boolean => isKind(value, "CryptoKey");
+
+/** The fields by which `deepStrictEqual` compares two CryptoKeys. */
+export const [kExtractable, kAlgorithm, kKeyUsages] = ["extractable", "algorithm", "usages"];

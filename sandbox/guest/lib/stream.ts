@@ -1,1 +1,0 @@
-export { Transform } from "node:stream";
