@@ -6,3 +6,6 @@ exports.loadPino = () => require("pino");
 
 /** @returns {typeof import("semver")} */
 exports.loadSemver = () => require("semver");
+
+/** @returns {typeof import("get-tsconfig")} */
+exports.loadGetTsconfig = () => require("get-tsconfig");

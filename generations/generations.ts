@@ -69,7 +69,7 @@ export function openGenerations(options: GenerationsOptions): Generations {
   const { bounds, env } = sandbox;
   store.onFailure = (task, error) => reportFailure(events, task, error);
   const manager = new GenerationManager(store, events, options.safe);
-  const folder = new PluginsFolder(bounds.root, options.folder, locks);
+  const folder = new PluginsFolder(bounds, options.folder, locks);
   const { active } = manager;
   try {
     folder.removeLockfileDraft();

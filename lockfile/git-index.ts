@@ -68,6 +68,10 @@ export class GitIndex {
     return !existsSync(join(repository.gitDir, "index.lock")) && indexVersion(repository) === this.#version;
   }
 
+  has(file: string): boolean {
+    return this.#blobs.has(file);
+  }
+
   files(): Iterable<string> {
     return this.#blobs.keys();
   }

@@ -5,7 +5,7 @@ import { formatBytes } from "../../base/bytes.ts";
 import { denied, errorCode, errorMessage, RhoError, tooLarge, toolError } from "../../base/errors.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { requireNoPlaceholder } from "../../base/secrets/placeholders.ts";
-import { isSourceFile, isSourceFolder } from "../../sandbox/compile/snapshot.ts";
+import { isSourceFile, isSourceFolder } from "../../sandbox/compile/file-types.ts";
 import { MAX } from "../../sandbox/limits.ts";
 import type { Reader } from "../files/readers.ts";
 import { type PluginSources, summarizePlugins } from "./summary.ts";

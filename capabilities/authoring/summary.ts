@@ -1,8 +1,10 @@
 // One plugin's state, as the authoring tools report it to the agent.
+
 import { getStatus, type PluginStatus } from "../../generations/active/status.ts";
 import type { Generations } from "../../generations/generations.ts";
 import { getSlot, type Hold } from "../../generations/lifecycle/state.ts";
 import { findHold, isProposed } from "../../generations/lifecycle/transitions.ts";
+import { pickOwnSources } from "../../sandbox/compile/project/import-map.ts";
 
 interface PluginSummary {
   name: string;
@@ -30,7 +32,7 @@ export function summarizePlugins(sources: PluginSources): PluginSummary[] {
     const hold = isWaiting ? undefined : findHold(slot, hash);
     const otherwise = slot.build?.sourceHash === hash ? "active" : "not proposed";
     const source = isWaiting ? "waiting for a person" : (hold?.why ?? otherwise);
-    return { ...known, files: Object.keys(entry?.sources ?? {}), source, reason: hold?.reason };
+    return { ...known, files: Object.keys(pickOwnSources(name, entry?.sources ?? {})), source, reason: hold?.reason };
   });
 }
 

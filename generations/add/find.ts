@@ -2,7 +2,8 @@
 import { extname } from "node:path";
 import { formatBytes } from "../../base/bytes.ts";
 import { RhoError } from "../../base/errors.ts";
-import { CODE_FILE, isPluginName } from "../../sandbox/compile/snapshot.ts";
+import { CODE_FILE } from "../../sandbox/compile/file-types.ts";
+import { isPluginName } from "../../sandbox/compile/snapshot.ts";
 import { MAX } from "../../sandbox/limits.ts";
 import { type OpenedSource, PROJECT_PLUGINS, type Tree, tooLarge } from "./tree.ts";
 

@@ -4,7 +4,7 @@ import { readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { MB } from "../../base/bytes.ts";
 import { RhoError } from "../../base/errors.ts";
-import { isSourceFile, isSourceFolder } from "../../sandbox/compile/snapshot.ts";
+import { isSourceFile, isSourceFolder } from "../../sandbox/compile/file-types.ts";
 
 /** Limits on a whole repository, package or folder. The plugin in it must also fit the smaller `MAX.sourceBytes`. */
 export const MAX_SOURCE = { bytes: 128 * MB, files: 50_000, fetchMs: 120_000 } as const;

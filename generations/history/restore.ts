@@ -2,6 +2,8 @@ import { copyFileSync, existsSync, mkdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { writeAtomically } from "../../base/atomic-write.ts";
 import { RhoError } from "../../base/errors.ts";
+import { realPath } from "../../base/paths.ts";
+import { pickOwnSources } from "../../sandbox/compile/project/import-map.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { liftHold, requireGeneration } from "../lifecycle/transitions.ts";
 import { newBackupFolder } from "../propose/folder.ts";
@@ -34,7 +36,8 @@ export async function restore(
     throw new RhoError("unknown_plugin", { problem, remedy: "`rho generations` shows when each was added." });
   }
   store.builds.requireKept(plugin, ref);
-  const sources = store.builds.get(ref.id).sources();
+  // The files that it imported are the project's, and stay as they are.
+  const sources = pickOwnSources(plugin, store.builds.get(ref.id).sources());
   using _lock = await plugins.lock();
   mkdirSync(plugins.path, { recursive: true });
   const folder = plugins.read();
@@ -43,7 +46,7 @@ export async function restore(
     const problem = `What is in the folder under that name can't be saved first: ${found[0]?.message}`;
     throw new RhoError("unreadable", { problem, remedy: "Or move it away, and restore again." });
   }
-  const current = found?.sources ?? {};
+  const current = pickOwnSources(plugin, found?.sources ?? {});
   // A folder whose entry file was deleted is not read as a plugin, but its other files must still be backed up.
   const leftovers = Object.keys(sources).filter((file) => !(file in current) && existsSync(join(plugins.path, file)));
   const replaced = [...Object.keys(current), ...leftovers].filter((file) => current[file] !== sources[file]);
@@ -55,7 +58,9 @@ export async function restore(
   };
   for (const file of replaced) copyFileSync(place(file), place(saved, file));
   const written = Object.entries(sources).filter(([file, text]) => current[file] !== text);
-  for (const [file, text] of written) await writeAtomically(place(file), text);
+  // A link that was read as one of the plugin's files stays a link, since its imports start where it leads.
+  for (const [file, text] of written)
+    await writeAtomically(file in current ? realPath(place(file)) : place(file), text);
   for (const file of replaced) if (!Object.hasOwn(sources, file)) rmSync(place(file));
   await manager.commit((head) => liftHold(head, plugin, ref.sourceHash));
   const files = written.map(([file]) => plugins.displayPath(file));

@@ -4,6 +4,7 @@ import { isWithin } from "../../base/paths.ts";
 import type { Locks } from "../../base/sqlite/locks.ts";
 import { Lockfile } from "../../lockfile/lockfile.ts";
 import type { Problem } from "../../sandbox/compile/problem.ts";
+import type { ProjectBounds } from "../../sandbox/compile/project/disk.ts";
 import type { Snapshot } from "../../sandbox/compile/snapshot.ts";
 import { FolderReader } from "../../sandbox/compile/snapshot.ts";
 
@@ -18,11 +19,11 @@ export class PluginsFolder {
   readonly #reader: FolderReader;
   readonly #locks: Locks;
 
-  constructor(root: string, path: string, locks: Locks) {
-    this.root = root;
+  constructor(bounds: ProjectBounds, path: string, locks: Locks) {
+    this.root = bounds.root;
     this.path = path;
-    this.lockfile = new Lockfile(root);
-    this.#reader = new FolderReader(path);
+    this.lockfile = new Lockfile(bounds.root);
+    this.#reader = new FolderReader(path, bounds);
     this.#locks = locks;
   }
 
@@ -39,6 +40,11 @@ export class PluginsFolder {
       const message = "The plugins folder is not there, so nothing was proposed. `rho init` makes it.";
       return { plugin: "", code: "missing_folder", message, file };
     }
+  }
+
+  /** The paths in the project on which the last `read` depended, through imports and links. */
+  listReached(): Set<string> {
+    return this.#reader.listReached();
   }
 
   /** Makes the next `read` open every file, even one whose modification time is unchanged. */

@@ -4,9 +4,12 @@ import { existsSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
+import { isWithin, realPath } from "../../base/paths.ts";
 import { GitIndex } from "../../lockfile/git-index.ts";
 import { findEntry, type Lockable, type LockEntry, type LockSides, toLockEntry } from "../../lockfile/lockfile.ts";
 import type { Build } from "../../sandbox/build.ts";
+import type { Problem } from "../../sandbox/compile/problem.ts";
+import { pickOwnSources } from "../../sandbox/compile/project/import-map.ts";
 import type { Snapshot } from "../../sandbox/compile/snapshot.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { type Folder, fingerprint, isSameFolder } from "./folder.ts";
@@ -97,9 +100,16 @@ export class LockWriter {
   async #findCauseOfChange({ folder, lock }: FolderScan): Promise<"person" | "git" | "unknown"> {
     const { folder: plugins, sandbox } = this.#deps;
     const deadline = performance.now() + GIT_WAIT_MS;
+    const reachesOut = plugins.listReached().size > 0;
+    const elsewhere = reachesOut ? [...folder.values()].flatMap((found) => this.#listFilesElsewhere(found)) : [];
+    if (elsewhere.length > 0) this.#index = undefined;
     do {
       if (!this.#index?.isCurrent()) {
-        this.#index = await GitIndex.read(plugins.root, [plugins.lockfile.file, plugins.path], sandbox.env);
+        this.#index = await GitIndex.read(
+          plugins.root,
+          [plugins.lockfile.file, plugins.path, ...elsewhere],
+          sandbox.env,
+        );
       }
       const index = this.#index;
       const isByPerson =
@@ -112,14 +122,26 @@ export class LockWriter {
     return "unknown";
   }
 
+  /** The real paths of the sources that a plugin reaches outside the plugins folder, through imports and links. */
+  #listFilesElsewhere(found: Snapshot | Problem[]): string[] {
+    const { path } = this.#deps.folder;
+    if (Array.isArray(found)) return [];
+    return Object.keys(found.sources)
+      .map((file) => realPath(join(path, file)))
+      .filter((file) => !isWithin(path, file));
+  }
+
   /** Whether a plugin has changed since the last scan, and now differs from git's index. */
   #isEdited(folder: Folder, index: GitIndex): boolean {
     const base = this.#deps.folder.path;
     const hasChanged = (plugin: string): boolean =>
       fingerprint(folder.get(plugin)) !== fingerprint(this.#settled.get(plugin));
     for (const [plugin, found] of folder) {
-      const files = !Array.isArray(found) && hasChanged(plugin) ? Object.keys(found.sources) : [];
-      if (files.some((file) => !index.matches(join(base, file)))) return true;
+      if (Array.isArray(found) || !hasChanged(plugin)) continue;
+      const own = Object.keys(pickOwnSources(plugin, found.sources)).map((file) => realPath(join(base, file)));
+      // An imported file that git doesn't track, such as a build's output, says nothing of who made the change.
+      const tracked = this.#listFilesElsewhere(found).filter((file) => index.has(file));
+      if ([...own, ...tracked].some((file) => !index.matches(file))) return true;
     }
     const toPluginName = (file: string): string => (relative(base, file).split(sep)[0] ?? "").replace(/\.[jt]s$/, "");
     const isFirstScan = this.#settled.size === 0;

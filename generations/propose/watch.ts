@@ -2,10 +2,11 @@ import type { Stats } from "node:fs";
 import { dirname, relative, sep } from "node:path";
 import { watch } from "chokidar";
 import { isWithin } from "../../base/paths.ts";
-import { isSourceFile, isSourceFolder } from "../../sandbox/compile/snapshot.ts";
+import { isSourceFile, isSourceFolder } from "../../sandbox/compile/file-types.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { reportFailure } from "../events.ts";
 import { isSameFolder, type PluginsFolder } from "./folder.ts";
+import { ReachedWatcher } from "./watch-reached.ts";
 
 /** A scan starts this long after the last file event, so that one save or one checkout causes one scan. */
 const QUIET_MS = 40;
@@ -20,7 +21,7 @@ function isIgnored(folder: string, path: string, stats: Stats | undefined): bool
   return !steps.every(isSourceFolder) || (stats?.isFile() === true && !isSourceFile(steps.at(-1) ?? ""));
 }
 
-/** Calls `onChange` once it has started, and again after each save in the plugins folder, one call at a time. */
+/** Calls `onChange` once it has started, and again after each save of a plugin's source, one call at a time. */
 export function watchFolder(
   { folder, events }: Dependencies<"folder" | "events">,
   onChange: (signal: AbortSignal) => Promise<void>,
@@ -32,6 +33,7 @@ export function watchFolder(
   let polling: NodeJS.Timeout | undefined;
   let scanning: Promise<void> | undefined;
   let isDirty = false;
+  const reached = new ReachedWatcher(root, scanSoon, pollInstead);
 
   async function scan(): Promise<void> {
     while (isDirty && !signal.aborted) {
@@ -39,6 +41,7 @@ export function watchFolder(
       await onChange(signal).catch(
         (error) => signal.aborted || reportFailure(events, "reading the plugins folder", error),
       );
+      await reached.follow(folder.listReached());
     }
   }
 
@@ -63,6 +66,11 @@ export function watchFolder(
     }, POLL_MS);
   }
 
+  function pollInstead(error: unknown): void {
+    if (!polling) reportFailure(events, "watching the plugins folder, which is now read every second instead", error);
+    startPolling();
+  }
+
   // The watch starts above the plugins folder, since a checkout can remove and recreate the folder itself.
   const watcher = watch(isWithin(root, folder.path) ? root : dirname(folder.path), {
     ignoreInitial: true,
@@ -77,10 +85,7 @@ export function watchFolder(
   })
     .on("all", (_, path) => (path !== lockfile.file || !lockfile.isUnchanged()) && scanSoon())
     .on("ready", scanSoon) // The first scan waits until everything is watched, so that no save is missed.
-    .on("error", (error) => {
-      if (!polling) reportFailure(events, "watching the plugins folder, which is now read every second instead", error);
-      startPolling();
-    });
+    .on("error", pollInstead);
 
   return {
     async [Symbol.asyncDispose]() {
@@ -88,6 +93,7 @@ export function watchFolder(
       clearTimeout(timer);
       await scanning;
       await watcher.close();
+      await reached[Symbol.asyncDispose]();
       clearInterval(polling);
     },
   };

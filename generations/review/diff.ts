@@ -1,6 +1,7 @@
 import { structuredPatch } from "diff";
 import { byName } from "../../base/text.ts";
 import type { Sources } from "../../sandbox/build.ts";
+import { describeImports, IMPORT_MAP } from "../../sandbox/compile/project/import-map.ts";
 
 /** Beyond this many edits, finding the shortest diff would block the host process for too long. */
 const MAX_EDITS = 2000;
@@ -31,13 +32,23 @@ export interface FileDiff {
   diff: string;
 }
 
-export function diffSources(before: Sources, after: Sources, displayPath: (file: string) => string): FileDiff[] {
-  return [...new Set([...Object.keys(before), ...Object.keys(after)])]
-    .sort(byName)
-    .filter((file) => before[file] !== after[file])
+/** Names each source as a person knows it. The import map becomes a description, which is left out if empty. */
+function toShown(sources: Sources, displayPath: (file: string) => string): Map<string, string> {
+  const shown = Object.entries(sources).filter(([file]) => file !== IMPORT_MAP);
+  const imports = describeImports(sources);
+  // The plugin's own files come first, and then the project's.
+  shown.sort(([a], [b]) => Number(a.startsWith("../")) - Number(b.startsWith("../")) || byName(a, b));
+  const files = new Map(shown.map(([file, text]) => [displayPath(file), text]));
+  return imports ? files.set(IMPORT_MAP, imports) : files;
+}
+
+export function diffSources(old: Sources, current: Sources, displayPath: (file: string) => string): FileDiff[] {
+  const [before, after] = [toShown(old, displayPath), toShown(current, displayPath)];
+  return [...new Set([...after.keys(), ...before.keys()])]
+    .filter((file) => before.get(file) !== after.get(file))
     .map((file) => ({
-      file: displayPath(file),
-      status: before[file] === undefined ? "added" : after[file] === undefined ? "removed" : "changed",
-      diff: unifiedDiff(before[file] ?? "", after[file] ?? ""),
+      file,
+      status: !before.has(file) ? "added" : after.has(file) ? "changed" : "removed",
+      diff: unifiedDiff(before.get(file) ?? "", after.get(file) ?? ""),
     }));
 }

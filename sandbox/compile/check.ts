@@ -7,11 +7,14 @@ import * as ts from "typescript/async";
 import { createFileSystemLayer, createFileSystemWithLib } from "typescript/fs";
 import { errorMessage } from "../../base/errors.ts";
 import { INSTALLATION, packageFolder } from "../../base/installation.ts";
+import { CODE_FILE, TEXT_ENDINGS } from "./file-types.ts";
+import type { Imports } from "./imports.ts";
 import { parsePackageName } from "./missing.ts";
-import type { Installed } from "./packages/install.ts";
 import { CompileError, type Fault } from "./problem.ts";
+import { isOwnSource } from "./project/import-map.ts";
+import { listCheckedFiles } from "./project/types.ts";
 import { type Findings, scan } from "./scan.ts";
-import { CODE_FILE, findEntryFile, PLUGINS_ROOT, type Snapshot, TEXT_ENDINGS } from "./snapshot.ts";
+import { findEntryFile, PLUGINS_ROOT } from "./snapshot.ts";
 import { TYPE_RULES } from "./type-rules.ts";
 
 const CHECK_MS = 30_000;
@@ -28,15 +31,17 @@ const TYPES_FILE = /\.[cm]?ts$|\/package\.json$/;
 const isImplicitAny = (code: number): boolean => (code >= 7005 && code <= 7057) || code === 2683;
 
 /** Whether the error is only that an installed package has no types. Its exports are then `any`. */
-function isUntypedPackage({ code, text }: ts.Diagnostic, installed: Installed | undefined): boolean {
+function isUntypedPackage({ code, text }: ts.Diagnostic, imports: Imports): boolean {
   const specifier = /'(.+?)'/.exec(text)?.[1] ?? "";
-  return (code === 2307 || code === 2882) && (installed?.direct.has(parsePackageName(specifier)) ?? false);
+  const link = `/node_modules/${parsePackageName(specifier)}`;
+  return (code === 2307 || code === 2882) && imports.tree.links.keys().some((path) => path.endsWith(link));
 }
 
 const OPTIONS = {
   ...TYPE_RULES,
   target: ts.ScriptTarget.ESNext,
   module: ts.ModuleKind.Preserve,
+  jsx: ts.JsxEmit.Preserve,
   customConditions: ["node"],
   moduleDetection: ts.ModuleDetectionKind.Force,
   // With the DOM's types, `response.json()` is `any`, as authors expect. scan.ts reports `document` and the like.
@@ -86,10 +91,10 @@ const isAboutSharedBuffer = ({ text, messageChain = [] }: ts.Diagnostic): boolea
   /type '\w+<ArrayBufferLike>' is not assignable to .*'(BodyInit|BlobPart|BufferSource)\b/i.test(text) ||
   messageChain.some(isAboutSharedBuffer);
 
-const isBlocking = (diagnostic: ts.Diagnostic, installed: Installed | undefined): boolean =>
+const isBlocking = (diagnostic: ts.Diagnostic, imports: Imports): boolean =>
   diagnostic.category === ts.DiagnosticCategory.Error &&
   !isImplicitAny(diagnostic.code) &&
-  !isUntypedPackage(diagnostic, installed) &&
+  !isUntypedPackage(diagnostic, imports) &&
   !isAboutSharedBuffer(diagnostic);
 
 /**
@@ -115,16 +120,16 @@ export class Checker implements AsyncDisposable {
   #last: ts.Snapshot | undefined;
   #idle: NodeJS.Timeout | undefined;
 
-  async check(snapshot: Snapshot, installed?: Installed): Promise<Findings> {
+  async check(imports: Imports): Promise<Findings> {
     clearTimeout(this.#idle);
     const timeout = Promise.withResolvers<never>();
     const deadline = setTimeout(() => timeout.reject(new Error(`it took over ${CHECK_MS / 1000} seconds`)), CHECK_MS);
     try {
-      return await Promise.race([this.#run(snapshot, installed), timeout.promise]);
+      return await Promise.race([this.#run(imports), timeout.promise]);
     } catch (error) {
       await this[Symbol.asyncDispose]();
       const message = `The type check did not finish: ${errorMessage(error).split("\n")[0]}. Simplify the types, or try again.`;
-      throw new CompileError({ code: "check_failed", message, file: findEntryFile(snapshot), line: 1 });
+      throw new CompileError({ code: "check_failed", message, file: findEntryFile(imports.snapshot), line: 1 });
     } finally {
       clearTimeout(deadline);
       this.#keepHostAlive(false);
@@ -132,7 +137,9 @@ export class Checker implements AsyncDisposable {
     }
   }
 
-  async #run({ name, sources }: Snapshot, installed?: Installed): Promise<Findings> {
+  async #run(imports: Imports): Promise<Findings> {
+    const { snapshot, tree } = imports;
+    const { name, sources } = snapshot;
     this.#api ??= new ts.API({ cwd: "/" });
     this.#base ??= await this.#api.createSnapshot({
       fileSystem: createFileSystemWithLib(
@@ -144,12 +151,13 @@ export class Checker implements AsyncDisposable {
       ),
       createPrograms: [{ rootFiles: [CONTRACT, TEXT_TYPES], compilerOptions: OPTIONS }],
     });
-    const code = Object.keys(sources).filter((file) => CODE_FILE.test(file));
+    // The project's files only lend their types: they are written to the project's own rules.
+    const code = Object.keys(sources).filter((file) => CODE_FILE.test(file) && isOwnSource(name, file));
     // Only what the entry file imports is checked, so a stray script in the plugin's folder can't fail it.
     const roots = [findEntryFile({ name, sources }), ...code.filter((file) => file.endsWith(".d.ts"))];
-    const files = Object.entries(sources).map(([file, text]) => [PLUGINS_ROOT + file, text] as const);
-    const types = installed?.tree.listTexts(TYPES_FILE) ?? [];
-    const links = [...(installed?.tree.links ?? [])].map(([path, target]) => [path, { target }]);
+    const files = listCheckedFiles(snapshot);
+    const types = tree.listTexts(TYPES_FILE);
+    const links = [...tree.links].map(([path, target]) => [path, { target }]);
     const checked = await this.#base.update({
       fileSystem: createFileSystemLayer([...files, ...types], { symlinks: Object.fromEntries(links) }),
       createPrograms: [
@@ -165,7 +173,7 @@ export class Checker implements AsyncDisposable {
       if (!source || file.endsWith(".d.ts")) continue;
       const diagnostics = await program.getSemanticDiagnostics(PLUGINS_ROOT + file);
       const { faults, uses } = scan(source, file);
-      const typeFaults = diagnostics.filter((d) => isBlocking(d, installed)).map((d) => toFault(d, file));
+      const typeFaults = diagnostics.filter((d) => isBlocking(d, imports)).map((d) => toFault(d, file));
       found.faults.push(...merge(typeFaults, faults));
       found.uses.push(...uses);
     }

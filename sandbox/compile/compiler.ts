@@ -18,6 +18,7 @@ import { packIfUsed } from "./pack.ts";
 import { findAddons } from "./packages/addons.ts";
 import type { Installed } from "./packages/install.ts";
 import { CompileError, type Problem, throwIfAny } from "./problem.ts";
+import { IMPORT_MAP } from "./project/import-map.ts";
 import { findMissingPermissions } from "./scan.ts";
 import type { Snapshot } from "./snapshot.ts";
 
@@ -91,6 +92,8 @@ export class Compiler implements AsyncDisposable {
   async #build(snapshot: Snapshot, installed: Installed | undefined, examples: Examples): Promise<Build> {
     const { name, sources, sourceHash } = snapshot;
     const imports = new Imports(snapshot, installed);
+    if (Object.hasOwn(sources, IMPORT_MAP))
+      (await import("./project/installed.ts")).addInstalledPackages(snapshot, this.#sandbox.bounds, imports.tree);
     const code = await bundle(snapshot, imports);
     throwIfAny(await findAddons(imports.tree, imports.stubs.imports));
     const { index, chunks } = (await packIfUsed(imports, code)) ?? {};
@@ -108,7 +111,7 @@ export class Compiler implements AsyncDisposable {
     // from a second load in `EXAMPLE_REGION`, so that they are the same on every machine.
     const isDeclaredTwice = examples !== false && regionKey(this.#sandbox.region) !== regionKey(EXAMPLE_REGION);
     const [findings, outcome, forExamples = outcome] = await Promise.all([
-      this.#checker.check(snapshot, installed),
+      this.#checker.check(imports),
       this.#sandbox.run(unprivileged, { type: "declare" }, null, NO_EFFECTS, { approved: false }),
       isDeclaredTwice ? declareForExamples(unprivileged, this.#sandbox) : undefined,
     ]);

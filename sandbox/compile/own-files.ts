@@ -1,17 +1,22 @@
-// Finds and loads the plugin's own files for the bundler.
+// Loads a snapshot's files for the bundler.
 import { posix } from "node:path";
 import type { Loader, OnLoadResult, OnResolveResult } from "esbuild";
-import { OWN_NAMESPACE } from "../place.ts";
+import { BUILD_ROOT } from "../protocol.ts";
 import { addFileScope } from "./file-scope.ts";
-import { PLUGINS_ROOT, type Snapshot, TEXT_FILE } from "./snapshot.ts";
+import { TEXT_FILE } from "./file-types.ts";
+import { type ImportMap, isOwnSource } from "./project/import-map.ts";
+import { PLUGINS_ROOT, type Snapshot } from "./snapshot.ts";
 
 /** Appended to a file to override its source map comment: esbuild follows the last one, even to a real file. */
 const NO_MAP = `\n//# sourceMappingURL=data:application/json;base64,${btoa('{"version":3,"sources":[],"mappings":""}')}`;
 
 export const refuse = (code: string, text: string): OnResolveResult => ({ errors: [{ text, detail: code }] });
 
-/** The absolute, virtual path of one of the snapshot's files. */
-export const toVirtualPath = (file: string): string => posix.join(PLUGINS_ROOT, file);
+/** The absolute, virtual path of one of the snapshot's files. `../../src/a.ts` becomes `/project/2/src/a.ts`. */
+export function toVirtualPath(file: string): string {
+  const [, up = "", rest = ""] = /^((?:\.\.\/)*)(.*)$/s.exec(file) ?? [];
+  return up ? `/project/${up.length / "../".length}/${rest}` : PLUGINS_ROOT + file;
+}
 
 /**
  * For a partly computed path, such as `"../" + name`, esbuild skips its plugins and lists the importing file's folder.
@@ -19,28 +24,20 @@ export const toVirtualPath = (file: string): string => posix.join(PLUGINS_ROOT, 
  */
 export const createDeadEndFolder = (text: string): string => `/dev/null${"/_".repeat(text.split("../").length)}`;
 
-export function loadOwnFile({ sources }: Snapshot, file: string): OnLoadResult {
+export function loadOwnFile({ name, sources }: Snapshot, { folder }: ImportMap, file: string): OnLoadResult {
   const text = sources[file] ?? "";
   if (TEXT_FILE.test(file)) return { loader: "text", contents: text };
   if (file.endsWith(".json")) return { loader: "json", contents: text };
-  const loader: Loader = /\.[cm]?ts$/.test(file) ? "ts" : "js";
-  const code = addFileScope(toVirtualPath(file), text);
+  if (/\.d\.[cm]?ts$/.test(file)) return { loader: "empty", contents: "" };
+  const loader = /[jt]sx?$/.exec(file)?.[0] as Loader;
+  // The project's code finds the files beside it in the project, under the plugin's permissions.
+  const location = isOwnSource(name, file)
+    ? JSON.stringify(BUILD_ROOT + toVirtualPath(file))
+    : `__rho.require("node:path").resolve(${JSON.stringify(posix.join(folder, file))})`;
+  const code = addFileScope(location, text);
   return {
     loader,
     resolveDir: createDeadEndFolder(text),
     contents: text.includes("sourceMappingURL") ? code + NO_MAP : code,
   };
-}
-
-export function resolveOwnFile({ sources }: Snapshot, importer: string, specifier: string): OnResolveResult {
-  const path = posix.join(posix.dirname(importer), specifier).replace(/\/$/, "").normalize("NFC");
-  const candidates = [path, path.replace(/\.([cm]?)js$/, ".$1ts")].concat(
-    [".ts", ".js", ".json", "/index.ts", "/index.js"].map((end) => path + end),
-  );
-  const found = candidates.find((candidate) => Object.hasOwn(sources, candidate));
-  if (found && !specifier.startsWith("/")) return { path: found, namespace: OWN_NAMESPACE };
-  const remedy = importer.includes("/")
-    ? "A plugin can import only code, JSON and text files in its own folder."
-    : "To have several files, make the plugin a folder with an index.ts, and put them in it.";
-  return refuse("bad_import", `"${specifier}" is not one of this plugin's files. ${remedy}`);
 }

@@ -8,6 +8,7 @@ import { CHUNK_BYTES, type Extent, type FileIndex, type Listing } from "../modul
 import type { Imports } from "./imports.ts";
 import { toVirtualPath } from "./own-files.ts";
 import type { PackageTree } from "./packages/tree.ts";
+import { pickOwnSources } from "./project/import-map.ts";
 
 export interface PackedFiles {
   index: FileIndex;
@@ -74,6 +75,8 @@ async function packFiles(own: Map<string, Uint8Array>, tree: PackageTree): Promi
 /** A build holds no files if it has no packages, and its code never asks where it is. */
 export async function packIfUsed({ snapshot, tree }: Imports, { code }: Bundle): Promise<PackedFiles | undefined> {
   if (tree.packages.size === 0 && !/__rhoFile|__require\(|"node:module"/.test(code)) return undefined;
-  const own = Object.entries(snapshot.sources).map(([file, text]) => [toVirtualPath(file), Buffer.from(text)] as const);
+  const own = Object.entries(pickOwnSources(snapshot.name, snapshot.sources)).map(
+    ([file, text]) => [toVirtualPath(file), Buffer.from(text)] as const,
+  );
   return packFiles(new Map(own), tree);
 }

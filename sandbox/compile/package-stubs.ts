@@ -6,9 +6,9 @@ import { orUndefined } from "../../base/fallback.ts";
 import { readClause, readSyntax } from "../modules/syntax.ts";
 import { OWN_NAMESPACE, type Place } from "../place.ts";
 import { BUILD_ROOT } from "../protocol.ts";
+import { TEXT_FILE } from "./file-types.ts";
 import { toVirtualPath } from "./own-files.ts";
 import type { PackageTree } from "./packages/tree.ts";
-import { TEXT_FILE } from "./snapshot.ts";
 
 export const STUB_NAMESPACE = "package";
 

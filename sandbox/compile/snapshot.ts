@@ -1,38 +1,34 @@
 // Reads plugins' source files from the plugins folder.
-import { type Dirent, lstatSync, readdirSync, readFileSync, type Stats } from "node:fs";
+import { type Dirent, lstatSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
 import { join } from "node:path";
 import { formatBytes } from "../../base/bytes.ts";
 import { errorCode, errorMessage } from "../../base/errors.ts";
 import { orUndefined } from "../../base/fallback.ts";
 import { COARSEST_TICK_MS, hasStamp } from "../../base/file-stamp.ts";
+import { realPath } from "../../base/paths.ts";
 import { byName } from "../../base/text.ts";
 import { hashSources, type Sources } from "../build.ts";
 import { MAX } from "../limits.ts";
 import type { Place } from "../place.ts";
+import { CODE_FILE, isImportable, isSourceFile, isSourceFolder } from "./file-types.ts";
 import { CompileError, type Problem } from "./problem.ts";
+import { decodeSource, findObjection, type ProjectBounds, ProjectDisk } from "./project/disk.ts";
+import { type Traced, traceImports } from "./project/trace.ts";
 
 /** A plugin's files, read once. The compiler never reads the disk again, so a later edit can't slip into a build. */
 export interface Snapshot {
   name: string;
+  /** Its own files, and those that it imports from the project. */
   sources: Sources;
   sourceHash: string;
+  /** What else its imports from the project gave. A build doesn't keep it. */
+  project?: Omit<Traced, "sources">;
 }
 
 const PLUGIN_NAME = /^[\p{L}\p{N}][\p{L}\p{N}\p{M} ._-]{0,63}$/u;
 /** Whether a new file or folder of this name would be read as that plugin. */
 export const isPluginName = (name: string): boolean =>
   PLUGIN_NAME.test(name) && !/^(rho|node_modules)$|\.(d|test)(\.|$)/.test(name);
-export const CODE_FILE = /\.[cm]?[jt]s$/;
-/** Importing one of these gives its text. */
-export const TEXT_ENDINGS = ["txt", "md", "csv", "tsv", "html", "xml", "css", "svg", "sql", "toml", "yaml", "yml"];
-export const TEXT_FILE = new RegExp(`\\.(${TEXT_ENDINGS.join("|")})$`);
-
-/** Editors' swap and backup files have other extensions, so a save in progress never changes a plugin. */
-export const isSourceFile = (name: string): boolean =>
-  (CODE_FILE.test(name) || TEXT_FILE.test(name) || name.endsWith(".json")) &&
-  !/^\.|\.test\.[^.]+$|^(package-lock|npm-shrinkwrap|[jt]sconfig)\.json$|^pnpm-.*\.yaml$/.test(name);
-
-export const isSourceFolder = (name: string): boolean => !name.startsWith(".") && name !== "node_modules";
 
 /** The file at which a plugin starts, as a path from the plugins folder. */
 export const findEntryFile = ({ name, sources }: Pick<Snapshot, "name" | "sources">): string =>
@@ -51,42 +47,49 @@ export function findWord(sources: Sources, file: string, word: string | RegExp =
 const errorAt = (code: string, file: string, message: string): CompileError =>
   new CompileError({ code, file, line: 1, message });
 
-const utf8 = new TextDecoder("utf-8", { fatal: true });
+/** Each path that a plugin's sources depend on, with its stats from just before it was read. */
+type Visited = Map<string, Stats | undefined>;
 
-/** Each file and folder of a plugin, with its stats from just before it was read. */
-type Visited = [path: string, stats: Stats][];
+/** Follows a link among a plugin's files, or checks a file that one leads to. */
+function followLink(absolute: string, path: string, disk: ProjectDisk | undefined): Stats {
+  const real = realPath(absolute);
+  // Without this check, a link could pull any file of this machine into a build, and into an error that a model reads.
+  const objection = disk ? findObjection(disk.bounds, real, real) : "can't be followed here. Copy the file in instead.";
+  if (objection) throw errorAt("unreadable", path, `This symbolic link ${objection}`);
+  const stats = disk?.stat(real);
+  disk?.stat(absolute);
+  if (stats && (stats.isDirectory() || isImportable(real))) return stats;
+  throw errorAt("unreadable", path, "This symbolic link leads to no code, JSON or text. Fix it, or remove it.");
+}
 
-function readSources(folder: string, paths: string[], visited: Visited): Sources {
+function readSources(folder: string, paths: string[], visited: Visited, disk: ProjectDisk | undefined): Sources {
   const sources: Sources = {};
-  let bytes = 0;
-  function read(path: string): void {
+  let [bytes, count] = [0, 0];
+  function read(path: string, isBehindLink: boolean): void {
     const absolute = join(folder, path);
-    const stats = lstatSync(absolute);
-    visited.push([absolute, stats]);
-    // A link could pull any file of this machine into a build, and into an error message that a model reads.
-    if (stats.isSymbolicLink()) throw errorAt("unreadable", path, "This is a symbolic link. Copy the file in instead.");
+    const own = lstatSync(absolute);
+    const isLinked = isBehindLink || own.isSymbolicLink();
+    const stats = isLinked ? followLink(absolute, path, disk) : own;
+    visited.set(absolute, stats);
     bytes += stats.isFile() ? stats.size : 0;
-    if (bytes > MAX.sourceBytes || visited.length > MAX.sourceFiles) {
+    if (bytes > MAX.sourceBytes || ++count > MAX.sourceFiles) {
       const limit = `${formatBytes(MAX.sourceBytes)} in ${MAX.sourceFiles} files and folders`;
       const message = `A plugin's sources may be ${limit} at most. Read large data with a permission.`;
       throw errorAt("too_large", path, message);
     }
-    if (stats.isFile()) sources[path.normalize("NFC")] = decodeSource(path, readFileSync(absolute));
+    if (stats.isFile()) {
+      const text = decodeSource(readFileSync(absolute));
+      if (text === undefined) throw errorAt("unreadable", path, "This file is not UTF-8 text. Save it as UTF-8.");
+      sources[path.normalize("NFC")] = text;
+    }
     if (!stats.isDirectory()) return;
     for (const entry of readdirSync(absolute, { withFileTypes: true })) {
       const wanted = entry.isDirectory() ? isSourceFolder(entry.name) : isSourceFile(entry.name);
-      if (wanted) read(`${path}/${entry.name}`);
+      if (wanted) read(`${path}/${entry.name}`, isLinked);
     }
   }
-  for (const path of paths) read(path);
+  for (const path of paths) read(path, false);
   return sources;
-}
-
-/** Normalizes line endings, so that a checkout on any system gives the same source hash. */
-function decodeSource(path: string, bytes: Uint8Array): string {
-  const text = orUndefined(() => utf8.decode(bytes));
-  if (text === undefined) throw errorAt("unreadable", path, "This file is not UTF-8 text. Save it as UTF-8.");
-  return text.replace(/\r\n?/g, "\n");
 }
 
 function toPluginName(entry: Dirent): string | undefined {
@@ -96,7 +99,7 @@ function toPluginName(entry: Dirent): string | undefined {
 }
 
 /** Returns nothing for a folder with no code in it, which is not a plugin. */
-function toSnapshot(name: string, sources: Sources): Snapshot | undefined {
+function toSnapshot(name: string, sources: Sources, folder: string, disk?: ProjectDisk): Snapshot | undefined {
   const files = Object.keys(sources);
   const [first] = files.filter((file) => CODE_FILE.test(file));
   if (first === undefined) return undefined;
@@ -108,11 +111,15 @@ function toSnapshot(name: string, sources: Sources): Snapshot | undefined {
   if (roots.size > 1) {
     throw errorAt("invalid_name", first, `${[...roots].join(" and ")} both claim the name "${name}". Keep one.`);
   }
-  if (!findEntryFile({ name, sources })) {
+  const entry = findEntryFile({ name, sources });
+  if (!entry) {
     const remedy = 'Add one, or start the folder\'s name with "_" if it is not a plugin.';
     throw errorAt("no_export", first, `The folder ${name} has no index.ts. ${remedy}`);
   }
-  return { name, sources, sourceHash: hashSources(sources) };
+  const traced = disk && traceImports({ name, entry, sources }, folder, disk);
+  if (!traced) return { name, sources, sourceHash: hashSources(sources) };
+  const { sources: all, ...project } = traced;
+  return { name, sources: all, sourceHash: hashSources(all), project };
 }
 
 interface CacheEntry {
@@ -121,34 +128,42 @@ interface CacheEntry {
   found: Snapshot | Problem[] | undefined;
   /** The stats that let the next `read` skip this plugin. Absent if reading failed, or a file changed too recently. */
   visited?: Visited;
+  /** The paths that its imports and links made rho look at. */
+  reached: string[];
 }
 
-function readPlugin(folder: string, name: string, paths: string[]): CacheEntry {
-  const visited: Visited = [];
+function readPlugin(folder: string, name: string, paths: string[], bounds?: ProjectBounds): CacheEntry {
+  const disk = bounds && new ProjectDisk(bounds);
+  const own: Visited = new Map();
   // A file that was written within one tick of the disk's clock could be written again and keep its stats.
   const settledBy = Date.now() - COARSEST_TICK_MS;
   try {
-    const found = toSnapshot(name, readSources(folder, paths, visited));
-    const isSettled = visited.every(([, { ctimeMs, mtimeMs }]) => Math.max(ctimeMs, mtimeMs) < settledBy);
-    return { paths, found, visited: isSettled ? visited : undefined };
+    const found = toSnapshot(name, readSources(folder, paths, own, disk), folder, disk);
+    const visited = new Map([...own, ...(disk?.seen ?? [])]);
+    const isSettled = visited.values().every((stats) => !stats || Math.max(stats.ctimeMs, stats.mtimeMs) < settledBy);
+    return { paths, found, visited: isSettled ? visited : undefined, reached: [...(disk?.seen.keys() ?? [])] };
   } catch (error) {
     const remedy = errorCode(error) === "ENOENT" ? "It was changing: propose again." : "Check its owner and mode.";
     const unreadable = errorAt("unreadable", paths[0] ?? name, `${errorMessage(error)}. ${remedy}`);
-    return { paths, found: (error instanceof CompileError ? error : unreadable).toProblems(name) };
+    const found = (error instanceof CompileError ? error : unreadable).toProblems(name);
+    return { paths, found, reached: [...(disk?.seen.keys() ?? [])] };
   }
 }
 
-function isUnchanged([path, before]: Visited[number]): boolean {
-  const now = orUndefined(() => lstatSync(path));
-  return hasStamp(before, now);
+function isUnchanged([path, before]: [string, Stats | undefined]): boolean {
+  const now = orUndefined(() => statSync(path, { throwIfNoEntry: false }));
+  return before ? hasStamp(before, now) : !now;
 }
 
 /** Reads a plugins folder repeatedly. Like git, it checks every file's stats and opens only what has changed. */
 export class FolderReader {
   readonly #folder: string;
+  readonly #bounds: ProjectBounds | undefined;
   #cache = new Map<string, CacheEntry>();
 
-  constructor(folder: string) {
+  /** Without `bounds`, a plugin can be no link, and its imports are not followed into the project. */
+  constructor(folder: string, bounds?: ProjectBounds) {
+    this.#bounds = bounds;
     this.#folder = folder;
   }
 
@@ -162,12 +177,17 @@ export class FolderReader {
       if (name === undefined) continue;
       const paths = group.map((entry) => entry.name);
       const cached = previous.get(name);
-      const isFresh = cached?.paths.join("/") === paths.join("/") && cached.visited?.every(isUnchanged);
-      const current = isFresh ? cached : readPlugin(this.#folder, name, paths);
+      const isFresh = cached?.paths.join("/") === paths.join("/") && cached.visited?.entries().every(isUnchanged);
+      const current = isFresh ? cached : readPlugin(this.#folder, name, paths, this.#bounds);
       this.#cache.set(name, current);
       if (current.found) all.set(name, current.found);
     }
     return all;
+  }
+
+  /** The paths beyond the plugins' own files on which the last `read` depended, whether or not they exist. */
+  listReached(): Set<string> {
+    return new Set(this.#cache.values().flatMap(({ reached }) => reached));
   }
 
   /** Makes the next `read` open every file. */
@@ -176,4 +196,5 @@ export class FolderReader {
   }
 }
 
-export const snapshotFolder = (folder: string): Map<string, Snapshot | Problem[]> => new FolderReader(folder).read();
+export const snapshotFolder = (folder: string, bounds?: ProjectBounds): Map<string, Snapshot | Problem[]> =>
+  new FolderReader(folder, bounds).read();

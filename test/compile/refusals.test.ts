@@ -344,6 +344,8 @@ describe("nothing outside the plugin's folder is read", () => {
     using project = scratch();
     writeFiles(project.plugins, files);
     symlinkSync(join(out, target), join(project.plugins, link));
-    expect(snapshotFolder(project.plugins).get("demo")).toEqual([problem("unreadable", link, 1, "Copy the file in")]);
+    expect(snapshotFolder(project.plugins, { root: project.root, hidden: [] }).get("demo")).toEqual([
+      problem("unreadable", link, 1, "Copy the file in"),
+    ]);
   });
 });

@@ -53,7 +53,7 @@ export function startCompiler() {
     rmSync(box.plugins, { recursive: true });
     mkdirSync(box.plugins);
     writeFiles(box.plugins, typeof given === "string" ? { "demo.ts": given } : given);
-    const [[, snapshot]] = snapshotFolder(box.plugins);
+    const [[, snapshot]] = snapshotFolder(box.plugins, box.sandbox.bounds);
     return Array.isArray(snapshot) ? { problems: snapshot } : compiler.compile(snapshot, options);
   }
 
