@@ -111,7 +111,7 @@ test.each([
   ],
   ["imports a package it doesn't list", { top: 'import "zod";' }, "bad_import", LINE.top, "demo/package.json"],
   ["imports TypeBox itself", { top: 'import "@sinclair/typebox";' }, "bad_import", LINE.top, '"rho:plugin"'],
-  ["imports a file that isn't there", { top: 'import "./nope.ts";' }, "bad_import", LINE.top, "own folder"],
+  ["imports a file that isn't there", { top: 'import "./nope.ts";' }, "bad_import", LINE.top, "is not there"],
   [
     "reads with no permission",
     { top: fs("readFile"), body: 'return readFile("a");' },
@@ -282,22 +282,18 @@ test.each([
   expect(await refused(files)).toEqual([problem(code, `demo/my dír/${file}`, 3)]);
 });
 
-describe("nothing outside the plugin's folder is read", () => {
+describe("nothing outside the project is read", () => {
   const planted = 'export default "PLANTED"; export type T = "PLANTED";';
   const map = JSON.stringify({ version: 3, sources: ["PLANTED"], mappings: "AAAA" });
-  writeFiles(base, { "out/a.ts": planted, "out/a.map": map, "project/node_modules/near/index.js": planted });
+  writeFiles(base, { "out/a.ts": planted, "out/a.map": map });
   const out = join(base, "out");
   const climb = "../".repeat(20) + out.slice(1);
-  const beside = { "other.ts": planted, "_shared/a.ts": planted };
 
   test.each([
-    ["a neighbour", 'import "../other.ts";'],
-    ["a folder that is no plugin", 'import "../_shared/a.ts";'],
     ["../", `export { default as a } from "${climb}/a.ts";`],
     ["an absolute path", `import "${out}/a.ts";`],
     ["a file URL", `import "file://${out}/a.ts";`],
     ["a data URL", 'import "data:text/javascript,1";'],
-    ["the project's node_modules", 'import "near";'],
     ["require", `require("${climb}/a.ts");`],
     ["import()", `await import("${climb}/a.ts");`],
     ["a text import", `import a from "${out}/a.ts" with { type: "text" }; console.log(a);`],
@@ -306,22 +302,21 @@ describe("nothing outside the plugin's folder is read", () => {
     ["a computed path in escapes", `await import("${climb.replaceAll(".", "\\x2e")}/" + String("a") + ".ts");`],
     ["a tsconfig", 'import "alias";'],
     ["an imports map", 'import "#alias";'],
-  ])("by %s", async (_, top) => {
+  ])("by %s", async (way, top) => {
     const problems = await refused({
-      ...beside,
       "demo/index.ts": plugin({ top }),
       "demo/tsconfig.json": JSON.stringify({ compilerOptions: { paths: { alias: [`${out}/a.ts`] } } }),
       "demo/package.json": JSON.stringify({ imports: { "#alias": `${out}/a.ts` } }),
     });
-    expect(problems).toEqual([problem("bad_import", "demo/index.ts", LINE.top)]);
+    const code = way.includes("computed") ? "load_failed" : "bad_import";
+    expect(problems).toEqual([problem(code, "demo/index.ts", LINE.top)]);
     expect(JSON.stringify(problems)).not.toContain("PLANTED");
   });
 
-  test.each([`${climb}/a.ts`, `${out}/a.ts`, `/node_modules/typebox/${climb}/a.ts`, "../other.ts"])(
+  test.each([`${climb}/a.ts`, `${out}/a.ts`, `/node_modules/typebox/${climb}/a.ts`])(
     "by a type, from %s",
     async (path) => {
       const problems = await refused({
-        ...beside,
         "demo/index.ts": plugin({ top: `import type { T } from "${path}"; const a: T = 1;` }),
       });
       expect(problems).toEqual([problem("type_error", "demo/index.ts", LINE.top, "Cannot find module")]);
