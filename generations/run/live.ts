@@ -21,7 +21,7 @@ import type { Note } from "../../sandbox/protocol.ts";
 import type { ActiveGeneration } from "../active/active.ts";
 import type { SubjectCall } from "../checkpointer.ts";
 import type { TransactionContext } from "../dependencies.ts";
-import { folderLockName } from "../store/call-lock-names.ts";
+import { fileLockName, folderLockName } from "../store/call-lock-names.ts";
 import { Exchanges, isSafe } from "./exchanges.ts";
 import type { WaitOptions } from "./footprint.ts";
 import { Notes } from "./notes.ts";
@@ -247,7 +247,7 @@ export class LiveEffects implements Effects, LiveRun {
   }
 
   async actOutside<T>(
-    { folders = [], anywhere }: Writes,
+    { folders = [], files = [], anywhere }: Writes,
     context: EffectContext,
     work: (confirm: Confirm) => Promise<T>,
   ): Promise<T> {
@@ -258,7 +258,8 @@ export class LiveEffects implements Effects, LiveRun {
     signal.throwIfAborted();
     return transaction.track(async () => {
       // rho can't know which files the work uses, so the run takes the locks on every folder that it could write.
-      await transaction.footprint.takeToWrite(this.#toFolderLockNames(folders), waiting);
+      const locks = [...this.#toFolderLockNames(folders), ...files.map((real) => fileLockName(this.bounds.root, real))];
+      await transaction.footprint.takeToWrite(locks, waiting);
       return this.#withHelper(false, waiting, async () => {
         await using kept = new AsyncDisposableStack();
         const keep = async (begin: () => Promise<AsyncDisposable>): Promise<void> => {
@@ -267,7 +268,7 @@ export class LiveEffects implements Effects, LiveRun {
         };
         const keepAll = (): Promise<void> => keep(() => this.#context.checkpoint({ by, call, subject }));
         if (anywhere) await keepAll();
-        if (folders.length > 0) await keep(() => transaction.aroundProgram(folders));
+        if (locks.length > 0) await keep(() => transaction.aroundProgram([...folders, ...files]));
         signal.throwIfAborted();
         return await work(async (question) => {
           const agrees = await wait(async () => call?.ask(question, signal));

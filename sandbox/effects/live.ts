@@ -12,6 +12,7 @@ import type { StorageEffect } from "./storage/draft.ts";
 /** The files that an `actOutside` action, such as a program, may change. They are restored if the call fails. */
 export interface Writes {
   folders?: string[];
+  files?: string[];
   /** The work is not confined, so it can change any file. */
   anywhere?: boolean;
 }

@@ -49,7 +49,7 @@ test.for([
 });
 
 test("a command that fails is no crash, and fork() says what to use", async () => {
-  expect((await run('cp.execSync("cat missing")')).error).toMatchObject({ code: "exec_failed" });
+  expect((await run('cp.execSync("cat missing")')).error).toMatchObject({ code: "tool_error" });
   expect((await run('try { cp.fork("a.js") } catch (error) { return error.message }')).output).toContain("spawn(");
 });
 
@@ -70,7 +70,7 @@ test("a file that a program wrote is read back by the call, and is put back if t
 });
 
 test("a secret is taken out across chunks, and a prompt with no newline still arrives", async () => {
-  await rho.setSecret("TOKEN", SECRET);
+  await rho.begin(["secret", "set", "TOKEN"], { input: SECRET }).done;
   const code = `const child = cp.spawn("head -c 9 key.txt; sleep 0.1; cat key.txt | { head -c 9 >/dev/null; cat; }; echo; cat", { shell: true });
     let seen = "";
     const wait = async (end) => { while (!seen.endsWith(end)) seen += (await once(child.stdout, "data"))[0]; };

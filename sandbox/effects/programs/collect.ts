@@ -15,14 +15,13 @@ async function collect(
   invocation: Omit<Invocation, "onOutput">,
   context: EffectContext,
   limitBytes: number,
-  filter = (_stream: OutputStream, chunk: Buffer): Buffer | "close" => chunk,
+  filter = (_stream: OutputStream, chunk: Buffer): Buffer => chunk,
 ): Promise<Exit & Record<OutputStream, Buffer>> {
   const output: Record<OutputStream, Buffer[]> = { stdout: [], stderr: [] };
   const overflow = new AbortController();
   let bytes = 0;
   const onOutput: Invocation["onOutput"] = (stream, given) => {
     const chunk = filter(stream, given);
-    if (chunk === "close") return Promise.reject(new Error("The plugin has stopped reading."));
     bytes += chunk.length;
     if (bytes > limitBytes) overflow.abort(tooMuchOutput(limitBytes));
     else if (chunk.length > 0) output[stream].push(chunk);
@@ -64,9 +63,9 @@ export async function collectBytes(
     if (stoppedBy) kill(options.signal);
     if (options.timeoutMs > 0) timers.use(setTimeout(stop, Math.min(options.timeoutMs, MAX.timeoutMs), "ETIMEDOUT"));
   };
-  const filter = (stream: OutputStream, chunk: Buffer): Buffer | "close" => {
+  const filter = (stream: OutputStream, chunk: Buffer): Buffer => {
     if (options[stream] !== "pipe") return options[stream] === "ignore" ? chunk.subarray(0, 0) : chunk;
-    if (stoppedBy === "ENOBUFS") return "close";
+    if (stoppedBy === "ENOBUFS") return chunk.subarray(0, 0);
     pipedBytes += chunk.length;
     if (pipedBytes > options.maxBytes) stop("ENOBUFS");
     return chunk;

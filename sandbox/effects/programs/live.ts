@@ -31,8 +31,7 @@ function checkKept(run: LiveRun<ProgramPermissions>, { files, folders }: KeptPat
     const problem = `The program changed ${relative(root, refused)}, so rho discarded its changes.`;
     throw denied(problem, "rho protects it, and no permission covers it.");
   }
-  if (files.length + folders.length <= MAX_SINGLE_PATHS)
-    return { folders: [...new Set([...files.map(dirname), ...folders])] };
+  if (files.length + folders.length <= MAX_SINGLE_PATHS) return { files, folders };
   const toTopFolder = (real: string): string => join(root, relative(root, dirname(real)).split(sep)[0] ?? "");
   return { folders: [...new Set([...files, ...folders].map(toTopFolder))] };
 }

@@ -68,6 +68,7 @@ class StreamedProgram {
   /** Resolves once the plugin has asked how the program ended. */
   readonly awaited = Promise.withResolvers<void>();
   wasSteered = false;
+  wasSignalled = false;
   readonly #input: PassThrough | undefined;
   readonly #ended = new AbortController();
   #hasPrinted = false;
@@ -75,7 +76,8 @@ class StreamedProgram {
   constructor(run: (invocation: Invocation) => Promise<Exit>, command: CheckedCommand, hasInput: boolean) {
     this.#input = hasInput ? new PassThrough() : undefined;
     const onOutput = (stream: OutputStream, chunk: Buffer): Promise<void> | undefined =>
-      this.outlets[stream].push(chunk);
+      // Node closes the pipes and then signals. Closing is quicker here, and would end the program another way.
+      this.outlets[stream].push(chunk)?.catch((error) => (this.wasSignalled ? undefined : Promise.reject(error)));
     const pipes = { input: this.#input, onOutput, onStart: this.started.resolve, wasSteered: () => this.wasSteered };
     this.exit = run({ ...command, ...pipes }).finally(() => {
       this.#ended.abort();
@@ -145,6 +147,7 @@ export class StreamedPrograms {
     if (effect.op === "exec.write") await program.write(effect.payload);
     else {
       program.wasSteered = true;
+      program.wasSignalled ||= effect.op === "exec.kill";
       if (effect.op === "exec.close") program.outlets[effect.stream].close();
       else (await program.started.promise)(effect.signal);
     }

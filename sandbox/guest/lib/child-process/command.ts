@@ -20,9 +20,6 @@ export interface SpawnOptions {
 export const unsupported = (message: string): Error =>
   Object.assign(new Error(message), { code: "ERR_FEATURE_UNAVAILABLE_ON_PLATFORM" });
 
-/** The guest's own values for these mean nothing on the user's machine, where a program gets real ones. */
-const MADE_UP = new Map(["HOME", "PATH", "PWD", "TMPDIR"].map((name) => [name, process.env[name]]));
-
 interface GuestCommand {
   program: string;
   args: string[];
@@ -34,9 +31,7 @@ interface GuestCommand {
 export function toCommand({ file, args, envPairs = [], cwd, shell, argv0, uid, gid }: SpawnOptions): GuestCommand {
   if ((argv0 ?? file) !== file || (uid ?? gid ?? undefined) !== undefined)
     throw unsupported("A plugin can't choose a program's argv0, uid or gid. Leave the option out.");
-  const variables = envPairs
-    .map((pair) => [pair.slice(0, pair.indexOf("=")), pair.slice(pair.indexOf("=") + 1)] as const)
-    .filter(([name, value]) => MADE_UP.get(name) !== value);
+  const variables = envPairs.map((pair) => [pair.slice(0, pair.indexOf("=")), pair.slice(pair.indexOf("=") + 1)]);
   const place = { cwd: cwd || undefined, env: Object.fromEntries(variables) };
   // Any other shell, such as bash, is a program that needs a grant of its own.
   if (shell && file === "/bin/sh") return { program: args[2] ?? "", args: [], isShellLine: true, ...place };
