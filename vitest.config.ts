@@ -4,7 +4,7 @@ import { COMPILE_CACHE } from "./test/support/scratch.ts";
 /** These start no process and need no build. */
 const UNIT_TESTS = "test/unit/**/*.test.ts";
 /** These have their own npm scripts. */
-const SEPARATE_SUITES = ["**/node_modules/**", "test/install/**", "test/peers/**"];
+const SEPARATE_SUITES = ["**/node_modules/**", "test/compat/**", "test/install/**", "test/peers/**"];
 const TESTS_THAT_MOCK_A_MODULE = ["test/generations/scale.test.ts"];
 
 export const common = {

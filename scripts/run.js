@@ -12,6 +12,7 @@ const TASKS = {
   test: { command: ["node_modules/.bin/vitest", "run"] }, // Its set-up builds, unless only unit tests run.
   "test:install": { command: ["node_modules/.bin/vitest", "run", "--config", "test/install/vitest.config.ts"] },
   "test:peers": { command: ["node_modules/.bin/vitest", "run", "--config", "test/peers/vitest.config.ts"] },
+  "test:packages": { command: ["node_modules/.bin/vitest", "run", "--config", "test/compat/vitest.config.ts"] },
   bench: { command: ["bench/run.ts"], needsBuild: true },
   soak: { command: ["test/durability/soak.ts"], needsBuild: true },
   build: { command: ["scripts/build.js"] },
