@@ -51,6 +51,11 @@ test("an isolate isn't kept with more than its limit in several memories", async
   expect(counts).toEqual([1, 2, 1]);
 });
 
+test("memories that are garbage don't count", async () => {
+  const body = "for (let i = 0; i < 40; i++) new Uint8Array((await new WebAssembly.Memory({ initial: 200 })).buffer).fill(1);";
+  expect(ending(await box.run(body, { limits: { memoryMb: 32 } }))).toBe("ok");
+});
+
 test.runIf(hasProc)("a plugin that uses up its worker's mappings doesn't crash the next", async () => {
   const hoard =
     "globalThis.kept = []; try { while (kept.length < 4e4) kept.push(new ArrayBuffer(1, { maxByteLength: 1e5 })); } catch {}";

@@ -20,10 +20,19 @@ const MAX_SAMPLED = 16;
 
 const memories = new Set<WeakRef<Memory>>();
 const watched = new WeakSet<object>();
+/**
+ * The latest memories of this call. A new WeakRef keeps its object until all promises have run, so a loop that made one
+ * for each memory would free none. This list is bounded instead, and is turned into WeakRefs at the call's end.
+ */
+const latest: Memory[] = [];
+
+const sumBytes = (list: Memory[]): number => list.reduce((sum, { buffer }) => sum + buffer.byteLength, 0);
 
 function watch(memory: Memory): void {
-  if (!watched.has(memory)) memories.add(new WeakRef(memory));
+  if (watched.has(memory)) return;
   watched.add(memory);
+  while (latest.length > MAX_SAMPLED || sumBytes(latest) > memoryLimitBytes() / 4) latest.shift();
+  latest.push(memory);
 }
 
 /** Estimates how much of a memory was written to, from a sample of its pages. The rest takes up no real memory. */
@@ -40,6 +49,7 @@ function estimateUsedBytes(buffer: ArrayBufferLike): number {
 
 /** Several memories may be over the limit only because some are garbage, so that costs the isolate but not the call. */
 function checkMemories(): void {
+  for (const memory of latest.splice(0)) memories.add(new WeakRef(memory));
   const buffers: ArrayBufferLike[] = [];
   for (const reference of memories) {
     const buffer = reference.deref()?.buffer;
