@@ -87,6 +87,7 @@ export const MODULES: Readonly<Record<string, string>> = {
   "readline/promises": "node/readline/promises",
   repl: "repl",
   sea: "sea",
+  sqlite: "sqlite",
   stream: "node/stream",
   "stream/consumers": "node/stream/consumers",
   "stream/promises": "node/stream/promises",
