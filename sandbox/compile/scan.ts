@@ -158,7 +158,11 @@ export function scan(source: SourceFile, file: string): Findings {
       const message = explainMember(module, member, imported?.member ? node : parent);
       if (message) found.faults.push({ code: "missing_member", message, ...locate(node) });
       else noteUse(member, `${module}.${member}`);
-    } else if (timesDeclared === 0 && provided.has(name) && is.isCallExpression(parent)) {
+    } else if (
+      timesDeclared === 0 &&
+      provided.has(name) &&
+      (is.isCallExpression(parent) || is.isNewExpression(parent))
+    ) {
       noteUse(name);
     } else if (timesDeclared === 0 && !provided.has(name) && !probed.has(name)) {
       found.faults.push({ code: "missing_global", message: missingGlobal(name), ...locate(node) });
@@ -169,12 +173,16 @@ export function scan(source: SourceFile, file: string): Findings {
   return found;
 }
 
+const describeMissing = (key: keyof Permissions): string =>
+  PERMISSIONS[key].whenMissing ??
+  `the ${key} permission. Declare it beside setup, like permissions: { ${key}: ${PERMISSIONS[key].sample} }.`;
+
 /** Returns one fault for each kind of permission that the source needs and the plugin doesn't declare. */
 export function findMissingPermissions(uses: Use[], permissions: Permissions): Fault[] {
   const lacking = uses.filter(({ needs }) => isEmpty(permissions[needs]));
   return [...Map.groupBy(lacking, ({ needs }) => needs)].map(([key, [use]]) => ({
     code: "missing_permission",
-    message: `${use?.what} needs the ${key} permission. Declare it beside setup, like permissions: { ${key}: ${PERMISSIONS[key].sample} }.`,
+    message: `${use?.what} needs ${describeMissing(key)}`,
     file: use?.file,
     line: use?.line,
   }));

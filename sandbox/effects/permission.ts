@@ -45,6 +45,8 @@ export interface Permission<Value = string[], Grant extends Granted = Granted> {
   sample: string;
   /** Matches the guest functions that need this permission, named like "fetch", "call.exec" or "fs/promises.rm". */
   neededBy: RegExp;
+  /** Completes "It needs ...", where the usual advice to declare this key would be wrong. */
+  whenMissing?: string;
   /** Checks and normalises a declaration. `earlier` holds the parsed permissions of the kinds listed before this one. */
   parse(given: Value, reportProblem: ReportProblem, earlier: object): Value;
   /** `all` holds the plugin's permissions of every kind. */

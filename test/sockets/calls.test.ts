@@ -52,6 +52,16 @@ const save = (version) => rho.save("probe.ts", plugin("probe", PROBE, probeParts
 const call = (scenario) => rho.call("probe", toInput(scenario, at));
 const echo = ({ net, text, at }) => text(net.connect(at.echo, "127.0.0.1").end("hello"));
 
+test("a socket with no port in net is refused when it is proposed", async () => {
+  rho.save(
+    "probe.ts",
+    plugin("probe", 'new WebSocket("ws://127.0.0.1");', { fields: 'permissions: { net: ["127.0.0.1"] },' }),
+  );
+  expect((await rho.propose()).problems).toMatchObject([
+    { code: "missing_permission", message: expect.stringMatching(/^WebSocket needs a host and its port in the net/) },
+  ]);
+});
+
 test("unapproved code gets sockets only in a live trial, and never a secret's value", async () => {
   save("1.0.0");
   expect(await rho.try("probe", toInput(echo, at), { live: false })).toMatchObject({
@@ -134,6 +144,13 @@ test("a secret's value reaches a socket, even unawaited, and no exit of rho's", 
       () => call.exec("echo", [value]),
       () => call.exec("echo", [], { stdin: value }),
       () => call.tool("read", { path: value }),
+      async () => {
+        const database = new (process.getBuiltinModule("node:sqlite").DatabaseSync)("data/db");
+        database.exec("create table t (a); begin");
+        const insert = database.prepare("insert into t values (?)");
+        for (let row = 0; row < 300; row++) insert.run(row);
+        insert.run(value);
+      },
       async () => call.secretValue("TOKEN"),
     ];
     const codes = [];
@@ -143,7 +160,7 @@ test("a secret's value reaches a socket, even unawaited, and no exit of rho's", 
     socket.end(value);
     return [codes, value];
   });
-  expect(output).toEqual([Array(9).fill("denied"), placeholderFor("PASSWORD")]);
+  expect(output).toEqual([Array(10).fill("denied"), placeholderFor("PASSWORD")]);
   await eventually(() => expect(heard.join("")).toBe(`login ${PASSWORD}`));
   const { error } = await call(({ call }) => Promise.reject(new Error(call.secretValue("PASSWORD"))));
   expect(error.message).toContain(placeholderFor("PASSWORD"));

@@ -64,6 +64,21 @@ const SCENARIOS = {
     await dns.promises.lookup("localhost", 4),
     await dns.promises.lookup("127.0.0.1", { all: true }),
   ],
+  BlockList: ({ net }) => {
+    const list = new net.BlockList();
+    list.addSubnet("10.0.0.0", 8);
+    list.addRange("192.0.2.1", "192.0.2.9");
+    list.addAddress("2001:db8:0::1", "ipv6");
+    const checked = [
+      ["10.9.0.1"],
+      ["11.0.0.1"],
+      ["192.0.2.9"],
+      ["::ffff:10.0.0.1", "ipv6"],
+      ["2001:db8::1", "ipv6"],
+      ["x"],
+    ];
+    return [list.rules, checked.map((args) => list.check(...args)), net.SocketAddress.parse("[::1]:80")];
+  },
   "TLS with an authority and ALPN": async ({ tls, once, text, at }) => {
     const socket = tls.connect(at.secure, "localhost", { ca: [Buffer.from(at.cert)], ALPNProtocols: ["one", "two"] });
     socket.write("early ");
@@ -182,7 +197,7 @@ const SCENARIOS = {
     socket.write(Buffer.from([0x81, 0x81, 0, 0, 0, 0, 0x61]));
     const [frame] = await once(socket, "data");
     socket.destroy();
-    return [response.statusCode, response.headers["sec-websocket-accept"], [...frame]];
+    return [response.statusCode, response.rawHeaders, [...frame]];
   },
   WebSocket: async ({ once, at }) => {
     const socket = new WebSocket(`ws://localhost:${at.http}/`, ["chat"]);
@@ -200,4 +215,31 @@ const SCENARIOS = {
 
 test.for(Object.entries(SCENARIOS))("as in Node: %s", async ([, scenario]) => {
   expect(await rho.call("probe", toInput(scenario, at))).toEqual({ ok: true, output: await runInNode(scenario, at) });
+});
+
+test("the isolate stays warm unless a call leaves a socket open", async () => {
+  const count = async ({ net, http, once, text, at }) => {
+    await text((await once(http.get(`http://127.0.0.1:${at.http}`), "response"))[0]);
+    const socket = net.connect(at.echo, "127.0.0.1").resume();
+    await once(socket, "connect");
+    if (!at.leavesOpen) socket.destroy();
+    globalThis.calls = (globalThis.calls ?? 0) + 1;
+    return globalThis.calls;
+  };
+  const counts = [];
+  for (const leavesOpen of [false, false, true, false])
+    counts.push((await rho.call("probe", toInput(count, { ...at, leavesOpen }))).output);
+  expect(counts).toEqual([1, 2, 3, 1]);
+});
+
+test("the certificate of an ordinary https request's server can be read only by a connection of its own", async () => {
+  const inspect = async ({ https, once, at }) => {
+    const [socket] = await once(
+      https.request(`https://127.0.0.1:${at.https}`).on("error", () => {}),
+      "socket",
+    );
+    await once(socket, "secureConnect");
+    return [socket.getPeerCertificate().subject.CN, socket.destroy().encrypted];
+  };
+  expect(await rho.call("probe", toInput(inspect, at))).toEqual({ ok: true, output: ["localhost", true] });
 });

@@ -59,7 +59,9 @@ async function serveHttp(request, response) {
 }
 
 function withWebSockets(server) {
-  new WebSocketServer({ server, perMessageDeflate: true }).on("connection", (socket) =>
+  const sockets = new WebSocketServer({ server, perMessageDeflate: true });
+  sockets.on("headers", (headers) => headers.push("X-Empty:", "X-Padded:  é  "));
+  sockets.on("connection", (socket) =>
     socket.on("error", ignore).on("message", (data, binary) => socket.send(data, { binary })),
   );
   return server;
@@ -87,7 +89,7 @@ export async function startServers() {
       ),
     ),
     http: withWebSockets(http.createServer(serveHttp)),
-    https: withWebSockets(https.createServer({ key, cert }, serveHttp)),
+    https: withWebSockets(https.createServer({ key, cert, ALPNProtocols: ["h2", "http/1.1"] }, serveHttp)),
   };
   const servers = {};
   for (const [name, server] of Object.entries(kinds)) servers[name] = await listen(server);

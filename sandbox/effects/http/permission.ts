@@ -44,7 +44,7 @@ export const net: Permission<string[], { value: string; sockets?: true }> = {
   ...LIST,
   traits: ["network", "external"],
   sample: '["api.example.com"]',
-  neededBy: /^(fetch|(net|tls)\.(connect|createConnection)|https?\.(get|request))$/,
+  neededBy: /^(fetch|https?\.(get|request))$/,
   parse: parseHosts,
   listGrants: (declared, _limits, { sockets }: { sockets: string[] }) =>
     declared.map((value) => (sockets.includes(value) ? { value, sockets: true } : { value })),

@@ -15,8 +15,9 @@ export const sockets: Permission = {
   ...LIST,
   isDerived: true,
   traits: ["network", "external"],
-  sample: '["127.0.0.1:5432"]',
-  neededBy: /(?!)/,
+  sample: '["localhost:5432"]',
+  whenMissing: 'a host and its port in the net permission, like net: ["localhost:5432"] or ["example.com:443"].',
+  neededBy: /^(WebSocket|(net|tls)\.(connect|createConnection))$/,
   parse: (_given, _reportProblem, { net }: { net: string[] }) =>
     net.filter((entry) => parseHostEntry(entry)?.port !== undefined),
   // The review and the least permissions speak of these entries under `net`, where the plugin wrote them.

@@ -55,9 +55,9 @@ export const OPERATIONS = {
   /** Starts TLS on an open socket. Replies with a `TlsSession`. */
   "socket.secure": { fields: { socket: count, settings: tlsSettings }, concurrency },
   /** Replies with the next bytes as its payload, or none at the end, and with whether TLS protected them. */
-  "socket.read": { fields: { socket: count }, concurrency },
+  "socket.read": { fields: { socket: count }, concurrency, isLight: true },
   /** The payload is the bytes. Replies once the system has taken them. Await each write of a socket before the next. */
-  "socket.write": { fields: { socket: count }, concurrency, isWrite: true },
+  "socket.write": { fields: { socket: count }, concurrency, isWrite: true, isLight: true },
   /** Closes the sending half. */
   "socket.end": { fields: { socket: count }, concurrency },
   "socket.close": { fields: { socket: count, reset: flag }, concurrency },

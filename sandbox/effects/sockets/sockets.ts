@@ -73,7 +73,11 @@ const example = withoutSockets(async (effect) => {
   throw new SystemError(
     effect.op === "socket.lookup"
       ? { code: "ENOTFOUND", syscall: "getaddrinfo", message: `getaddrinfo ENOTFOUND ${host} ${why}` }
-      : { code: "ECONNREFUSED", syscall: "connect", message: `connect ECONNREFUSED ${host}:${port} ${why}` },
+      : {
+          code: "ECONNREFUSED",
+          syscall: "connect",
+          message: `connect ECONNREFUSED ${formatEndpoint({ host, port })} ${why}`,
+        },
   );
 });
 

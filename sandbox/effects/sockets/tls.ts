@@ -79,7 +79,6 @@ export class Handshakes {
     // The guest applies `rejectUnauthorized` and `checkServerIdentity` before it sends anything: they are its options.
     const checks = { rejectUnauthorized: false, checkServerIdentity: () => undefined };
     const socket = connect({ socket: tcp, servername, ALPNProtocols, secureContext, ...checks });
-    socket.disableRenegotiation(); // The session that the guest checked must stay the session.
     const session = new Promise<TlsSession>((resolve, reject) => {
       socket.once("secureConnect", () => resolve(describeSession(socket)));
       socket.once("error", reject).once("close", () => reject(closedError()));

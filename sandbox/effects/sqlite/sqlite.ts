@@ -39,8 +39,13 @@ export const sqlite: EffectKind<typeof OPERATIONS> = {
   performer: "program",
   permissions: {},
   exampleFields: {},
-  // No check here: `Databases` checks permissions, since only the overlay can resolve a path's links.
-  guard: (_call, handler) => handler,
+  // `Databases` checks permissions, since only the overlay can resolve a path's links.
+  guard({ plugin }, handler) {
+    // The broker looks for a secret's value in each request, so none may go around it.
+    const mayUseLine = (plugin.permissions as { secretValues: string[] }).secretValues.length === 0;
+    return async (effect, context) =>
+      effect.op === "sqlite.useLine" && !mayUseLine ? { value: false } : handler(effect, context);
+  },
   live: (run) =>
     serve(async () => {
       const { plugin, bounds } = asFileUser(run);

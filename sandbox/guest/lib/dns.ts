@@ -14,12 +14,12 @@ const OTHER_QUERIES = [
   ...["Any", "Caa", "Cname", "Mx", "Naptr", "Ns", "Ptr", "Soa", "Srv", "Tlsa", "Txt"].map((type) => `resolve${type}`),
   "reverse",
 ];
-const ERROR_NAMES =
-  "NODATA FORMERR SERVFAIL NOTFOUND NOTIMP REFUSED BADQUERY BADNAME BADFAMILY BADRESP CONNREFUSED TIMEOUT CANCELLED";
+const ERROR_NAMES = `NODATA FORMERR SERVFAIL NOTFOUND NOTIMP REFUSED BADQUERY BADNAME BADFAMILY BADRESP CONNREFUSED
+  TIMEOUT FILE NOMEM DESTRUCTION BADSTR BADFLAGS NONAME BADHINTS NOTINITIALIZED LOADIPHLPAPI ADDRGETNETWORKPARAMS CANCELLED`;
 
 const CONSTANTS = {
-  ...Object.fromEntries(ERROR_NAMES.split(" ").map((name) => [name, `E${name}`])),
-  ...{ ADDRCONFIG: 32, ALL: 16, V4MAPPED: 8 },
+  ...Object.fromEntries(ERROR_NAMES.split(/\s+/).map((name) => [name, `E${name}`])),
+  ...{ EOF: "EOF", ADDRCONFIG: 32, ALL: 16, V4MAPPED: 8 },
 };
 
 let resultOrder = "verbatim";

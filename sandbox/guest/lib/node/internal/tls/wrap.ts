@@ -10,28 +10,18 @@ import { refuseServer } from "../../../net/errors.ts";
 import type { Handshake } from "../../../net/link.ts";
 import { TCP } from "../../bindings/tcp_wrap.ts";
 import { createSecureContext, type SecureContext } from "./common.ts";
+import { chooseProtocols } from "./protocols.ts";
 import { findFault, toPeerCertificate } from "./session.ts";
 
 type Options = ConnectionOptions & net.SocketConstructorOpts & { timeout?: number };
 
 const findHandle = (socket: Duplex): TCP | undefined => Reflect.get(socket, "_handle") ?? undefined;
 
-/** A list of protocols may also be given as on the wire, where each name follows its length. */
-function parseProtocols(given: Options["ALPNProtocols"]): string[] | undefined {
-  if (!given || Array.isArray(given)) return given?.map((name) => Buffer.from(name).toString());
-  const bytes = Buffer.from(given as Uint8Array);
-  const names: string[] = [];
-  for (let at = 0; at < bytes.length; at += bytes.readUInt8(at) + 1)
-    names.push(bytes.toString("utf8", at + 1, at + 1 + bytes.readUInt8(at)));
-  return names;
-}
-
 function toSettings(options: Options): TlsSettings {
   const { settings } = (options.secureContext as SecureContext | undefined) ?? createSecureContext(options);
-  const protocols = parseProtocols(options.ALPNProtocols);
   // Servers ignore an address as a name, and newer versions of Node refuse it.
   const servername = options.servername && !net.isIP(options.servername) ? options.servername : undefined;
-  return { ...settings, servername, ALPNProtocols: protocols };
+  return { ...settings, servername, ALPNProtocols: chooseProtocols(options) };
 }
 
 /** Whether `fetch` would trust the same servers. SDKs pass their own list of ciphers only to rule out obsolete ones. */
@@ -177,7 +167,7 @@ export class TLSSocket extends net.Socket {
     this.#settings.servername = name;
   }
 
-  // The host resumes no sessions, and allows no renegotiation.
+  // The host resumes no sessions. As in Node, only a server can refuse renegotiation.
   readonly isSessionReused = (): boolean => false;
   readonly getSession = (): undefined => undefined;
   readonly setSession = this.getSession;
