@@ -110,4 +110,6 @@ export const PATCHES = {
     // A connection that has `headers` is one for the web, which the user's proxy applies to.
     ["const options = { path: socketPath,", "$& headers: {},"],
   ],
+  // The table of constants is JSON, which has no Infinity.
+  zlib: [["internalBinding('constants').zlib", "Object.freeze({ __proto__: null, ...$&, Z_MAX_CHUNK: Infinity })"]],
 };

@@ -30,6 +30,8 @@ export class SubtleCrypto {
   }
 
   static supports(...args: unknown[]): unknown {
+    // biome-ignore lint/complexity/noThisInStatic: Node checks what the method was called on.
+    if (this !== SubtleCrypto) throw invalidThis("SubtleCrypto constructor");
     return native.supports(toArguments(args));
   }
 }

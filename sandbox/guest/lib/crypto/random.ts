@@ -2,12 +2,14 @@
 import { fillRandom, throwAsNode } from "../crypto-core.ts";
 import { type Binary, isBinary, toBuffer, toBytes } from "../shared/bytes.ts";
 import type { Callback } from "../shared/callback.ts";
+import { getTag } from "../shared/tags.ts";
 
 const MAX_SIZE = 2 ** 31 - 1;
 const INTEGER_RANGE = 2 ** 48;
 
 const isSize = (value: unknown, unit: number, max: number): value is number =>
   typeof value === "number" && value >= 0 && value * unit <= Math.min(max, MAX_SIZE);
+const isFillable = (value: unknown): value is Binary => isBinary(value) || getTag(value) === "SharedArrayBuffer";
 const isOptionalCallback = (value: unknown): value is Callback | undefined =>
   value === undefined || typeof value === "function";
 
@@ -19,7 +21,7 @@ export function randomBytes(size: unknown, callback?: unknown): Buffer | undefin
 
 export function randomFillSync(target: unknown, offset: unknown = 0, size?: unknown): Binary {
   const fail = (): never => throwAsNode("randomFillSync", target, offset, size);
-  if (!isBinary(target)) return fail();
+  if (!isFillable(target)) return fail();
   const unit = "BYTES_PER_ELEMENT" in target ? Number(target.BYTES_PER_ELEMENT) : 1;
   if (!isSize(offset, unit, target.byteLength)) return fail();
   const start = Math.trunc(offset * unit);

@@ -41,6 +41,7 @@ export function toNative(value: unknown, depth = 0): unknown {
     return isWhole && value.byteLength > SMALL_BYTES ? value : copyView(value);
   }
   if (value instanceof ArrayBuffer) return value.byteLength > SMALL_BYTES ? value : value.slice(0);
+  if (getTag(value) === "SharedArrayBuffer") return new Uint8Array(value as SharedArrayBuffer).slice().buffer;
   if (DATA in value) return value[DATA];
   if (depth === MAX_DEPTH) return {};
   if (value instanceof String) return String(value);
