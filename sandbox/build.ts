@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { byName } from "../base/text.ts";
-import type { Limits } from "./limits.ts";
+import { type Limits, MAX } from "./limits.ts";
 import type { FileIndex } from "./modules/stored-files.ts";
 import type { Permissions } from "./permissions.ts";
 
@@ -72,6 +72,8 @@ export const toRunnable = ({ id, declaration, bundle, chunks }: Build): Runnable
   bundle: () => bundle,
   readChunk: (hash) => chunks?.get(hash),
 });
+
+export const findLoadLimitMs = ({ files }: Bundle): number => (files ? MAX.loadWithFilesMs : MAX.loadMs);
 
 /** Hides the signs by which packages detect Node. */
 const AS_IN_A_BROWSER =

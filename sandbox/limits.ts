@@ -14,9 +14,13 @@ export const MAX = {
   memoryMb: 2048,
   /** The time for running a bundle's top level and its `setup`. */
   loadMs: 5000,
+  /** The same for a build that holds files, since its packages are compiled as they load. */
+  loadWithFilesMs: 20_000,
 
   sourceBytes: 4 * MB,
   sourceFiles: 500,
+  /** The files in a plugin's folder that can't be imported, such as .wasm files. */
+  dataBytes: 16 * MB,
   bundleBytes: 16 * MB,
   declarationBytes: 4 * MB,
 

@@ -3,7 +3,7 @@ import { errorMessage, RhoError, toFailure } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import { findProgram } from "../base/paths.ts";
 import { validate } from "../base/validate.ts";
-import { type Runnable, toScript } from "./build.ts";
+import { type Bundle, findLoadLimitMs, type Runnable, toScript } from "./build.ts";
 import { type Effects, NO_EFFECTS } from "./effects/effects.ts";
 import type { Bounds } from "./effects/files/rules.ts";
 import { serializeInput } from "./json.ts";
@@ -147,16 +147,18 @@ export class Sandbox implements AsyncDisposable {
     const region = environment.region ?? this.region;
     const client = `${plugin.name} ${job.type === "tool" ? job.name : ""}`;
     const request = { lane: chooseLane(build, approved, region), region, key, client };
+    let bundle: Bundle | undefined;
+    const readBundle = (): Bundle => (bundle ??= build.bundle());
     const loadFrame = (isolate: string): Frame => {
-      const bundle = build.bundle();
+      const { files } = readBundle();
       const load: Load = {
-        files: bundle.files,
+        files,
         key: isolate,
         memoryMb: plugin.limits.memoryMb,
         cwd: this.bounds.root,
         environment,
       };
-      return { kind: Kind.load, id: 0, json: JSON.stringify(load), payload: toScript(bundle, plugin) };
+      return { kind: Kind.load, id: 0, json: JSON.stringify(load), payload: toScript(readBundle(), plugin) };
     };
     const runFrame = (isolate: string): Frame => {
       const run: Run = { key: isolate, job, environment };
@@ -167,7 +169,8 @@ export class Sandbox implements AsyncDisposable {
       if (!warm || !worker.warm.has(key)) {
         const logsOnly = { ...NO_EFFECTS, note: effects.note.bind(effects) };
         const retrace: JobOptions["retrace"] = (copy, stop) => this.#retrace(request, build, [loadFrame], copy, stop);
-        const jobOptions = { plugin, readChunk, effects: logsOnly, timeoutMs: MAX.loadMs, signal, retrace };
+        const timeoutMs = findLoadLimitMs(readBundle());
+        const jobOptions = { plugin, readChunk, effects: logsOnly, timeoutMs, signal, retrace };
         const result = await new Supervisor(worker, jobOptions).run(loadFrame(key));
         worker.afterJob(key, result.isolateKept === true && result.status === "ok");
         if (result.status !== "ok") return toOutcome(result, build, true);

@@ -28,6 +28,9 @@ const MEMBERS: Readonly<Record<string, string>> = {
   "It has no input of its own. Take input through the tool's parameters.": "process.stdin process.openStdin",
   "Use call.secret for keys, or parse another file of settings with util.parseEnv.": "process.loadEnvFile",
   "Use a package that is JavaScript or WebAssembly.": "process.dlopen",
+  "Import the file by a fixed path, and rho compiles it.":
+    "module.register module.registerHooks module.stripTypeScriptTypes module.runMain",
+  "Use the package @jridgewell/trace-mapping.": "module.SourceMap",
   "Use the public module of the same name.": "process.binding process._linkedBinding",
   [NO_AUTHORITY]: `process.setuid process.setgid process.seteuid process.setegid process.setgroups process.initgroups
     os.setPriority`,

@@ -1,7 +1,8 @@
 // Finds the plugin in a source by reading its files as text, without running any of them.
-import { extname } from "node:path";
+import { basename, extname } from "node:path";
 import { formatBytes } from "../../base/bytes.ts";
 import { RhoError } from "../../base/errors.ts";
+import { isDataFile, readsOwnFolder } from "../../sandbox/compile/data-files.ts";
 import { CODE_FILE } from "../../sandbox/compile/file-types.ts";
 import { isPluginName } from "../../sandbox/compile/snapshot.ts";
 import { MAX } from "../../sandbox/limits.ts";
@@ -23,6 +24,7 @@ interface Candidate {
 }
 
 const CONTRACT = "rho:plugin";
+const LICENCE = /^(LICEN[CS]E|COPYING|NOTICE)(-\w+)?$/i;
 const ENTRY = /^(?:([^_/][^/]*)\/index|([^_/][^/]*?)(?<!\.d))\.[jt]s$/;
 
 /** Finds a string literal in the text of `defineCapability({...})`. It is a guess, which the build later checks. */
@@ -98,13 +100,20 @@ async function readFiles(
       remedy: "Its author must put the file itself there.",
     });
   }
-  if (own.length > MAX.sourceFiles || own.reduce((sum, [, { bytes }]) => sum + bytes, 0) > MAX.sourceBytes) {
-    throw tooLarge(`The plugin in ${label}`, `${formatBytes(MAX.sourceBytes)} in ${MAX.sourceFiles} files`);
-  }
   const files = new Map<string, Uint8Array>();
-  for (const [path, { read }] of own) {
-    files.set(folder === undefined ? extname(path) : `/${path.slice(folder.length)}`.normalize("NFC"), await read());
+  async function readAll(entries: typeof own, maxBytes: number): Promise<void> {
+    if (entries.length > MAX.sourceFiles || entries.reduce((sum, [, { bytes }]) => sum + bytes, 0) > maxBytes) {
+      throw tooLarge(`The plugin in ${label}`, `${formatBytes(maxBytes)} in ${MAX.sourceFiles} files`);
+    }
+    for (const [path, { read }] of entries) {
+      files.set(folder === undefined ? extname(path) : `/${path.slice(folder.length)}`.normalize("NFC"), await read());
+    }
   }
+  const isData = (path: string): boolean => isDataFile(basename(path)) && !LICENCE.test(basename(path));
+  const { sources = [], data = [] } = Object.groupBy(own, ([path]) => (isData(path) ? "data" : "sources"));
+  await readAll(sources, MAX.sourceBytes);
+  const texts = Object.fromEntries([...files].map(([path, bytes]) => [path, Buffer.from(bytes).toString()]));
+  if (readsOwnFolder(texts)) await readAll(data, MAX.dataBytes);
   return files;
 }
 

@@ -4,6 +4,7 @@ import { readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { MB } from "../../base/bytes.ts";
 import { RhoError } from "../../base/errors.ts";
+import { isDataFile } from "../../sandbox/compile/data-files.ts";
 import { isSourceFile, isSourceFolder } from "../../sandbox/compile/file-types.ts";
 
 /** Limits on a whole repository, package or folder. The plugin in it must also fit the smaller `MAX.sourceBytes`. */
@@ -27,7 +28,6 @@ export interface OpenedSource extends Partial<Disposable> {
 }
 
 export const PROJECT_PLUGINS = ".rho/plugins/";
-const LICENCE = /^(LICEN[CS]E|COPYING|NOTICE)(-\w+)?$/i;
 
 export const tooLarge = (what: string, limit: string): RhoError =>
   new RhoError("too_large", {
@@ -41,7 +41,7 @@ export const tooLarge = (what: string, limit: string): RhoError =>
 export function mayBelongToPlugin(path: string, isLink: boolean): boolean {
   const parts = (path.startsWith(PROJECT_PLUGINS) ? path.slice(PROJECT_PLUGINS.length) : path).split("/");
   const last = parts.at(-1) ?? "";
-  return parts.every((part) => part && isSourceFolder(part)) && (isLink || isSourceFile(last) || LICENCE.test(last));
+  return parts.every((part) => part && isSourceFolder(part)) && (isLink || isSourceFile(last) || isDataFile(last));
 }
 
 /** Lists the files under `folder`, or only those under its entries in `names`. */

@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { writeAtomically } from "../../base/atomic-write.ts";
 import { RhoError } from "../../base/errors.ts";
 import { realPath } from "../../base/paths.ts";
+import { toFileBytes } from "../../sandbox/compile/data-files.ts";
 import { pickOwnSources } from "../../sandbox/compile/project/import-map.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { liftHold, requireGeneration } from "../lifecycle/transitions.ts";
@@ -60,7 +61,7 @@ export async function restore(
   const written = Object.entries(sources).filter(([file, text]) => current[file] !== text);
   // A link that was read as one of the plugin's files stays a link, since its imports start where it leads.
   for (const [file, text] of written)
-    await writeAtomically(file in current ? realPath(place(file)) : place(file), text);
+    await writeAtomically(file in current ? realPath(place(file)) : place(file), toFileBytes(file, text));
   for (const file of replaced) if (!Object.hasOwn(sources, file)) rmSync(place(file));
   await manager.commit((head) => liftHold(head, plugin, ref.sourceHash));
   const files = written.map(([file]) => plugins.displayPath(file));

@@ -2,6 +2,7 @@ import type { Stats } from "node:fs";
 import { dirname, relative, sep } from "node:path";
 import { watch } from "chokidar";
 import { isWithin } from "../../base/paths.ts";
+import { isDataFile } from "../../sandbox/compile/data-files.ts";
 import { isSourceFile, isSourceFolder } from "../../sandbox/compile/file-types.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { reportFailure } from "../events.ts";
@@ -18,7 +19,9 @@ function isIgnored(folder: string, path: string, stats: Stats | undefined): bool
   if (isWithin(path, folder)) return false;
   if (!isWithin(folder, path)) return true;
   const steps = relative(folder, path).split(sep);
-  return !steps.every(isSourceFolder) || (stats?.isFile() === true && !isSourceFile(steps.at(-1) ?? ""));
+  const name = steps.at(-1) ?? "";
+  const mayBeSource = isSourceFile(name) || (steps.length > 1 && isDataFile(name));
+  return !steps.every(isSourceFolder) || (stats?.isFile() === true && !mayBeSource);
 }
 
 /** Calls `onChange` once it has started, and again after each save of a plugin's source, one call at a time. */

@@ -1,6 +1,8 @@
+import { hash } from "node:crypto";
 import { structuredPatch } from "diff";
 import { byName } from "../../base/text.ts";
 import type { Sources } from "../../sandbox/build.ts";
+import { isBinarySource, toFileBytes } from "../../sandbox/compile/data-files.ts";
 import { describeImports, IMPORT_MAP } from "../../sandbox/compile/project/import-map.ts";
 
 /** Beyond this many edits, finding the shortest diff would block the host process for too long. */
@@ -32,13 +34,21 @@ export interface FileDiff {
   diff: string;
 }
 
+const describeBinary = (bytes: Buffer): string =>
+  `(a binary file of ${bytes.length} bytes, with the SHA-256 hash ${hash("sha256", bytes)})\n`;
+
 /** Names each source as a person knows it. The import map becomes a description, which is left out if empty. */
 function toShown(sources: Sources, displayPath: (file: string) => string): Map<string, string> {
   const shown = Object.entries(sources).filter(([file]) => file !== IMPORT_MAP);
   const imports = describeImports(sources);
   // The plugin's own files come first, and then the project's.
   shown.sort(([a], [b]) => Number(a.startsWith("../")) - Number(b.startsWith("../")) || byName(a, b));
-  const files = new Map(shown.map(([file, text]) => [displayPath(file), text]));
+  const files = new Map(
+    shown.map(([file, text]) => [
+      displayPath(file),
+      isBinarySource(file, text) ? describeBinary(toFileBytes(file, text)) : text,
+    ]),
+  );
   return imports ? files.set(IMPORT_MAP, imports) : files;
 }
 

@@ -37,6 +37,13 @@ function isUntypedPackage({ code, text }: ts.Diagnostic, imports: Imports): bool
   return (code === 2307 || code === 2882) && imports.tree.links.keys().some((path) => path.endsWith(link));
 }
 
+/**
+ * Whether the error is about `.default` on a default import. In Node, that is how a module that was compiled to
+ * CommonJS is reached. Its types say to leave it out. A plugin may write either.
+ */
+const isDefaultOfDefault = ({ code, text }: ts.Diagnostic, imports: Imports): boolean =>
+  code === 2339 && text.startsWith("Property 'default' ") && imports.stubs.imports.length > 0;
+
 const OPTIONS = {
   ...TYPE_RULES,
   target: ts.ScriptTarget.ESNext,
@@ -95,6 +102,7 @@ const isBlocking = (diagnostic: ts.Diagnostic, imports: Imports): boolean =>
   diagnostic.category === ts.DiagnosticCategory.Error &&
   !isImplicitAny(diagnostic.code) &&
   !isUntypedPackage(diagnostic, imports) &&
+  !isDefaultOfDefault(diagnostic, imports) &&
   !isAboutSharedBuffer(diagnostic);
 
 /**

@@ -5,6 +5,7 @@ import pLimit from "p-limit";
 import { byName } from "../../base/text.ts";
 import { type Bundle, hashChunk } from "../build.ts";
 import { CHUNK_BYTES, type Extent, type FileIndex, type Listing } from "../modules/stored-files.ts";
+import { toFileBytes } from "./data-files.ts";
 import type { Imports } from "./imports.ts";
 import { toVirtualPath } from "./own-files.ts";
 import type { PackageTree } from "./packages/tree.ts";
@@ -76,7 +77,7 @@ async function packFiles(own: Map<string, Uint8Array>, tree: PackageTree): Promi
 export async function packIfUsed({ snapshot, tree }: Imports, { code }: Bundle): Promise<PackedFiles | undefined> {
   if (tree.packages.size === 0 && !/__rhoFile|__require\(|"node:module"/.test(code)) return undefined;
   const own = Object.entries(pickOwnSources(snapshot.name, snapshot.sources)).map(
-    ([file, text]) => [toVirtualPath(file), Buffer.from(text)] as const,
+    ([file, text]) => [toVirtualPath(file), toFileBytes(file, text)] as const,
   );
   return packFiles(new Map(own), tree);
 }

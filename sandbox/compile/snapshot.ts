@@ -10,6 +10,8 @@ import { byName } from "../../base/text.ts";
 import { hashSources, type Sources } from "../build.ts";
 import { MAX } from "../limits.ts";
 import type { Place } from "../place.ts";
+import { isKeyFile } from "../secrets/key-files.ts";
+import { encodeDataFile, isDataFile, readsOwnFolder } from "./data-files.ts";
 import { CODE_FILE, isImportable, isSourceFile, isSourceFolder } from "./file-types.ts";
 import { CompileError, type Problem } from "./problem.ts";
 import { decodeSource, findObjection, type ProjectBounds, ProjectDisk } from "./project/disk.ts";
@@ -64,6 +66,7 @@ function followLink(absolute: string, path: string, disk: ProjectDisk | undefine
 
 function readSources(folder: string, paths: string[], visited: Visited, disk: ProjectDisk | undefined): Sources {
   const sources: Sources = {};
+  const dataFiles: string[] = [];
   let [bytes, count] = [0, 0];
   function read(path: string, isBehindLink: boolean): void {
     const absolute = join(folder, path);
@@ -86,9 +89,33 @@ function readSources(folder: string, paths: string[], visited: Visited, disk: Pr
     for (const entry of readdirSync(absolute, { withFileTypes: true })) {
       const wanted = entry.isDirectory() ? isSourceFolder(entry.name) : isSourceFile(entry.name);
       if (wanted) read(`${path}/${entry.name}`, isLinked);
+      else if (entry.isFile() && isDataFile(entry.name)) dataFiles.push(`${path}/${entry.name}`);
     }
   }
   for (const path of paths) read(path, false);
+  return dataFiles.length > 0 && readsOwnFolder(sources)
+    ? { ...sources, ...readDataFiles(folder, dataFiles, visited) }
+    : sources;
+}
+
+/** No path is itself a link, and any link on the way to it has been checked. */
+function readDataFiles(folder: string, paths: string[], visited: Visited): Sources {
+  const sources: Sources = {};
+  let bytes = 0;
+  for (const [index, path] of paths.entries()) {
+    if (isKeyFile(path)) {
+      const remedy = "Move it out of the plugin's folder, and use a secret or the read permission.";
+      throw errorAt("unreadable", path, `This is a file of keys, so it can't be part of a build. ${remedy}`);
+    }
+    const stats = lstatSync(join(folder, path));
+    visited.set(join(folder, path), stats);
+    bytes += stats.size;
+    if (bytes > MAX.dataBytes || index >= MAX.sourceFiles) {
+      const limit = `${formatBytes(MAX.dataBytes)} in ${MAX.sourceFiles} files`;
+      throw errorAt("too_large", path, `A plugin's data files may be ${limit} at most. Read more with a permission.`);
+    }
+    if (stats.isFile()) sources[path.normalize("NFC")] = encodeDataFile(readFileSync(join(folder, path)));
+  }
   return sources;
 }
 

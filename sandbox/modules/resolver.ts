@@ -26,7 +26,14 @@ type Manifest = Record<string, unknown>;
 export type ModuleFormat = "commonjs" | "module" | "json" | "addon" | "ambiguous";
 
 const EXTENSIONS = [".js", ".json", ".node"];
-const FORMATS: Record<string, ModuleFormat> = { cjs: "commonjs", mjs: "module", json: "json", node: "addon" };
+const FORMATS: Record<string, ModuleFormat> = {
+  cjs: "commonjs",
+  cts: "commonjs",
+  mjs: "module",
+  mts: "module",
+  json: "json",
+  node: "addon",
+};
 
 /** Lists `folder`'s own `node_modules` and those of the folders above it. */
 export function listNodeModules(folder: string): string[] {
@@ -37,7 +44,7 @@ export function listNodeModules(folder: string): string[] {
 export class Resolver {
   readonly #files: ModuleFiles;
   readonly #isBuiltin: (specifier: string) => boolean;
-  readonly #manifests = new Map<string, Manifest | undefined>();
+  readonly #manifests = new Map<string, Manifest>();
 
   constructor(files: ModuleFiles, isBuiltin: (specifier: string) => boolean) {
     this.#files = files;
@@ -57,7 +64,7 @@ export class Resolver {
 
   findFormat(path: string): ModuleFormat {
     const extension = /\.([^./]+)$/.exec(path)?.[1] ?? "js";
-    if (extension !== "js")
+    if (extension !== "js" && extension !== "ts")
       return Object.hasOwn(FORMATS, extension) ? (FORMATS[extension] as ModuleFormat) : "commonjs";
     const type = this.findScope(parentFolder(path))?.manifest.type;
     return type === "module" || type === "commonjs" ? type : "ambiguous";
@@ -82,7 +89,7 @@ export class Resolver {
     } catch (error) {
       throw moduleError("ERR_INVALID_PACKAGE_CONFIG", `Invalid package config ${file}: ${errorMessage(error)}`);
     }
-    this.#manifests.set(folder, isObject(manifest) ? manifest : undefined);
+    if (isObject(manifest)) this.#manifests.set(folder, manifest);
     return this.#manifests.get(folder);
   }
 

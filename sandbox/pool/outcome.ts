@@ -2,7 +2,7 @@
 import { formatBytes } from "../../base/bytes.ts";
 import { type Failure, toFailure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
-import type { Runnable } from "../build.ts";
+import { findLoadLimitMs, type Runnable } from "../build.ts";
 import { byteSize } from "../frames.ts";
 import { parseGuestJson } from "../json.ts";
 import { MAX } from "../limits.ts";
@@ -53,7 +53,10 @@ function explain({ status, code, message }: JobResult, build: Runnable, loading:
     const remedy = loading
       ? "Move the work into a tool's run."
       : "Look for an endless loop, or raise limits.timeoutMs.";
-    return { code, message: `It ran past its limit of ${loading ? MAX.loadMs : timeoutMs} ms. ${remedy}` };
+    return {
+      code,
+      message: `It ran past its limit of ${loading ? findLoadLimitMs(build.bundle()) : timeoutMs} ms. ${remedy}`,
+    };
   }
   if (code === "memory") {
     return { code, message: `It ran past its limit of ${memoryMb} MB. Hold less at once, or raise limits.memoryMb.` };

@@ -1,8 +1,8 @@
 // node:module.
-import { moduleError } from "../../modules/errors.ts";
 import { decodeUrlPath, isPath, parentFolder, parsePackageName, resolvePath } from "../../modules/paths.ts";
 import { findBuildEntry } from "./build-files.ts";
 import { builtinModules, createRequire, isBuiltin, Module, resolver } from "./loader.ts";
+import { refuseMembers } from "./unavailable.ts";
 
 export { builtinModules, createRequire, isBuiltin, Module };
 
@@ -15,6 +15,7 @@ export const flushCompileCache = (): void => {};
 export const getCompileCacheDir = (): undefined => undefined;
 export const findSourceMap = (): undefined => undefined;
 export const getSourceMapsSupport = (): object => ({ enabled: false, nodeModules: false, generatedCode: false });
+export const setSourceMapsSupport = (): void => {};
 export const syncBuiltinESMExports = (): void => {};
 
 export const wrapper = ["(function (exports, require, module, __filename, __dirname) { ", "\n});"];
@@ -33,19 +34,10 @@ export function findPackageJSON(specifier: string | URL, base: string | URL = "/
   return files.map(findBuildEntry).find(Boolean)?.realPath;
 }
 
-const refuse = (name: string) => (): never => {
-  const problem = `Plugins don't have ${name} of node:module.`;
-  throw moduleError(
-    "ERR_FEATURE_UNAVAILABLE_ON_PLATFORM",
-    `${problem} Import TypeScript files by a fixed path instead.`,
-  );
-};
-
 export default Object.assign(Module, {
   ...{ builtinModules, createRequire, isBuiltin, Module, constants, globalPaths, findPackageJSON, wrap, wrapper },
   ...{ enableCompileCache, flushCompileCache, getCompileCacheDir, findSourceMap, getSourceMapsSupport },
   syncBuiltinESMExports,
-  register: refuse("register"),
-  registerHooks: refuse("registerHooks"),
-  stripTypeScriptTypes: refuse("stripTypeScriptTypes"),
+  setSourceMapsSupport,
+  ...refuseMembers("module"),
 });

@@ -16,7 +16,11 @@ const MAY_IMPORT = /(?<![.\w$"'`{<])import\s*(\(|\/[/*])|\{import\((?!["'])|\{im
 /** Matches the `import(` in `new Function("id", "return import(id)")`, by which packages hide it from compilers. */
 const HIDDEN_IMPORT = /(?<=\bFunction\(\s*(?:["']\w+["'],\s*)*["'`]return )import\(/g;
 
-const removePreamble = (text: string): string => text.replace(/^\uFEFF/, "").replace(/^#!/, "//");
+/** Removes a byte order mark, a hashbang, and the types of TypeScript, as Node does. */
+function toJavaScript(name: string, text: string): string {
+  const code = text.replace(/^\uFEFF/, "").replace(/^#!/, "//");
+  return /\.[cm]?ts$/.test(name) ? process.getBuiltinModule("node:module").stripTypeScriptTypes(code) : code;
+}
 
 /**
  * Sends `import()` and `import.meta` to the guest's loader. isolated-vm would answer the first from the worker's event
@@ -39,13 +43,13 @@ function redirectHiddenImports(name: string, code: string): string {
 }
 
 export function prepareScript(name: string, text: string): PreparedCode {
-  const code = removePreamble(text);
+  const code = toJavaScript(name, text);
   const body = MAY_IMPORT.test(code) ? redirectImports(name, code, readSyntax(code)) : code;
   return { code: `${SCRIPT_START}${redirectHiddenImports(name, body)}\n}); undefined`, imports: [] };
 }
 
 export function prepareModule(name: string, text: string): PreparedCode {
-  const code = removePreamble(text);
+  const code = toJavaScript(name, text);
   const syntax = readSyntax(code);
   return {
     code: redirectHiddenImports(name, redirectImports(name, code, syntax)),
