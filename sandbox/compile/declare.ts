@@ -11,6 +11,7 @@ import { parsePermissions } from "../permissions.ts";
 import { createPlaceFinder, type Place } from "../place.ts";
 import { BUNDLE_FILE } from "../protocol.ts";
 import { CompileError, type Fault, throwIfAny } from "./problem.ts";
+import { isOwnSource } from "./project/import-map.ts";
 import { Registered } from "./registered.ts";
 import { findEntryFile, findWord, type Snapshot } from "./snapshot.ts";
 
@@ -76,15 +77,18 @@ function* findToolFaults({ tools, gates }: Registered, locate: Locate): Generato
   }
 }
 
-/** Refuses the plugin's own timers that loading left waiting. A package's are usually housekeeping, and are let be. */
-function* findTimerFaults({ pendingTimers }: Registered, locate: Locate): Generator<Fault> {
+/** Refuses the plugin's own timers that loading left waiting. Those of a package or the project are let be. */
+function* findTimerFaults({ pendingTimers }: Registered, plugin: string, locate: Locate): Generator<Fault> {
   for (const { repeats, stack } of pendingTimers) {
-    const caller = stack.split("\n").find((line) => line.startsWith("    at ") && !/rho:(core|timers)/.test(line));
-    if (!caller?.includes(BUNDLE_FILE)) continue;
+    const caller = stack
+      .split("\n")
+      .find((line) => line.startsWith("    at ") && !/rho:(core|timers)|new Promise/.test(line));
+    const place = caller?.includes(BUNDLE_FILE) ? locate({ stack: caller }) : undefined;
+    if (!place || !isOwnSource(plugin, place.file)) continue;
     const message = repeats
       ? "Nothing runs between calls, so this setInterval would never fire. Do the work in run: keep the time of the last round in call.storage, and compare it with Date.now()."
       : "Nothing runs between calls, so this timer wouldn't fire on time. Await it or clear it before setup ends, or start it in run and await it there.";
-    yield { code: "pending_timer", message, ...locate({ stack: caller }) };
+    yield { code: "pending_timer", message, ...place };
   }
 }
 
@@ -119,7 +123,7 @@ export function parseDeclaration(
 ): Omit<Declaration, "packages" | "examples"> {
   const registered = requireShape(untrusted, locate);
   const { name, version, description, requires = {} } = registered;
-  const faults = [...findToolFaults(registered, locate), ...findTimerFaults(registered, locate)];
+  const faults = [...findToolFaults(registered, locate), ...findTimerFaults(registered, fileName, locate)];
   const addFault = (word: string, message: string): void => void faults.push(invalid(message, locate({ word })));
 
   if (name.normalize("NFC") !== fileName) {

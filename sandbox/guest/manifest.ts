@@ -51,6 +51,17 @@ export const GLOBALS: Readonly<Record<string, string[]>> = {
 
 /** Maps each Node module to its library. The module is the library's default export, or else all its exports. */
 export const MODULES: Readonly<Record<string, string>> = {
+  _http_agent: "node/_http_agent",
+  _http_client: "node/_http_client",
+  _http_common: "node/_http_common",
+  _http_incoming: "node/_http_incoming",
+  _http_outgoing: "node/_http_outgoing",
+  _http_server: "node/_http_server",
+  _stream_duplex: "node/_stream_duplex",
+  _stream_passthrough: "node/_stream_passthrough",
+  _stream_readable: "node/_stream_readable",
+  _stream_transform: "node/_stream_transform",
+  _stream_writable: "node/_stream_writable",
   assert: "node/assert",
   "assert/strict": "node/assert/strict",
   async_hooks: "async-hooks",
