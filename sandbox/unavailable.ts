@@ -17,7 +17,7 @@ const MEMBERS: Readonly<Record<string, string>> = {
     http2.Http2ServerRequest http2.Http2ServerResponse`,
   "Use fetch or node:https, which speak HTTP/1.1, with the host in permissions.net.":
     "http2.connect http2.getPackedSettings http2.getUnpackedSettings",
-  "There is no UDP. Use node:net, if the service also has a TCP port, or else a program, through node:child_process.":
+  'There is no UDP. If the service also has a TCP port, use node:net, with "HOST:PORT" in permissions.net.':
     "dgram.createSocket dgram.Socket",
   [ONE_THREAD]: `worker_threads.Worker worker_threads.postMessageToThread worker_threads.moveMessagePortToContext
     worker_threads.locks cluster.fork cluster.Worker`,
@@ -39,15 +39,13 @@ const MEMBERS: Readonly<Record<string, string>> = {
   "Use process.memoryUsage().": "vm.measureMemory",
   "Give the tool examples instead. To run the project's tests, start them with node:child_process.": `test.test test.it
     test.describe test.suite test.run test.before test.after test.beforeEach test.afterEach test.skip test.todo
-    test.only test.expectFailure test.mock test.snapshot test.assert
-    test/reporters.dot test/reporters.junit test/reporters.spec test/reporters.tap
-    test/reporters.lcov`,
+    test.only test.expectFailure test.mock test.snapshot test.assert test/reporters.dot test/reporters.junit
+    test/reporters.spec test/reporters.tap test/reporters.lcov`,
   "Import the file, or read it with node:fs.": "sea.getAsset sea.getRawAsset sea.getAssetAsBlob sea.getAssetKeys",
   [RUN_NODE]: `process.execve inspector.open inspector.waitForDebugger inspector.Session inspector/promises.open
-    inspector/promises.waitForDebugger inspector/promises.Session repl.start repl.REPLServer
-    repl.isValidSyntax wasi.WASI
-    trace_events.createTracing v8.getHeapSnapshot v8.writeHeapSnapshot v8.setHeapSnapshotNearHeapLimit v8.queryObjects
-    v8.GCProfiler v8.startCpuProfile v8.getCppHeapStatistics`,
+    inspector/promises.waitForDebugger inspector/promises.Session repl.start repl.REPLServer repl.isValidSyntax
+    wasi.WASI trace_events.createTracing v8.getHeapSnapshot v8.writeHeapSnapshot v8.setHeapSnapshotNearHeapLimit
+    v8.queryObjects v8.GCProfiler v8.startCpuProfile v8.getCppHeapStatistics`,
 };
 
 const ADVICE: ReadonlyMap<string, string> = new Map(
