@@ -29,6 +29,8 @@ export const cleanups: Set<() => void> = new Set();
 export const callChecks: Set<() => void> = new Set();
 /** `node:sqlite` sets this while a database is open, to hand over its writes before another effect could miss them. */
 export const hooks: { beforeEffect?(json: string): void } = {};
+/** Each function runs before an effect that is not `node:fs`'s and at its reply, since it may have changed a file. */
+export const onOtherEffect: Set<() => void> = new Set();
 let send: Send;
 let limitBytes = 0;
 let root = "/";
@@ -66,7 +68,11 @@ export const advice: Set<string> = new Set();
 /** The secrets for which this call has taken a placeholder. */
 export const placeholdersTaken: Set<string> = new Set();
 
-function forgetAdvice(): void {
+/** Why each of these paths was hidden from a package. The reason is added to an error that names the path. */
+export const hiddenPaths: Map<string, string> = new Map();
+
+export function forgetAdvice(): void {
+  hiddenPaths.clear();
   advice.clear();
   placeholdersTaken.clear();
 }
@@ -122,9 +128,14 @@ function parseReply<T>(json: string, payload: Payload | undefined, site: Error):
   return { value: reply.value as T, payload };
 }
 
+function announce({ op }: Effect): void {
+  if (onOtherEffect.size > 0 && !op.startsWith("fs.")) for (const listener of onOtherEffect) listener();
+}
+
 /** Asks the broker, and runs nothing else until it has replied. */
 export function performSync<T = Json>(effect: Effect, payload?: Payload): EffectReply<T> {
   const json = stringify(effect);
+  announce(effect);
   hooks.beforeEffect?.(json);
   const reply = send(Kind.blockingEffect, ++lastId, json, trimBuffer(payload));
   if (typeof reply === "boolean") throw tooLarge();
@@ -137,6 +148,7 @@ export function perform<T = Json>(effect: Effect, payload?: Payload, signal?: Ab
   return new Promise((resolve, reject) => {
     if (signal?.aborted) throw markExpected(signal.reason);
     const request = stringify(effect);
+    announce(effect);
     hooks.beforeEffect?.(request);
     const id = ++lastId;
     if (!send(Kind.effect, id, request, trimBuffer(payload))) throw tooLarge();
@@ -148,6 +160,7 @@ export function perform<T = Json>(effect: Effect, payload?: Payload, signal?: Ab
     pending.set(id, (json, body) => {
       signal?.removeEventListener("abort", onAbort);
       try {
+        announce(effect);
         resolve(parseReply(json, body, site));
       } catch (error) {
         reject(error);

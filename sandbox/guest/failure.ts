@@ -1,6 +1,6 @@
 import { MAX } from "../limits.ts";
 import type { End } from "../protocol.ts";
-import { advice, isExpected } from "./bridge.ts";
+import { advice, hiddenPaths, isExpected } from "./bridge.ts";
 import { ToolError } from "./plugin.ts";
 
 const clip = (text: unknown): string => String(text).slice(0, MAX.errorChars);
@@ -34,6 +34,7 @@ function describe(thrown: unknown): End {
 
 export function describeThrown(thrown: unknown): End {
   const end = describe(thrown);
-  const unsaid = [...advice].filter((sentence) => end.message && !end.message.includes(sentence));
+  const reasons = [...hiddenPaths].filter(([path]) => end.message?.includes(path)).map(([, reason]) => reason);
+  const unsaid = [...advice, ...reasons.slice(-1)].filter((sentence) => end.message && !end.message.includes(sentence));
   return unsaid.length > 0 ? { ...end, message: [end.message, ...unsaid].join("\n") } : end;
 }

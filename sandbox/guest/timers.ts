@@ -6,6 +6,7 @@ import { type Callback, loop, requireCallback, runCallback, runTicks } from "./t
 // Timers, immediates, and the order in which Node's event loop runs them. None outlives its call.
 // Libraries share this module as "core-timers".
 
+export { realNow } from "./environment.ts";
 export { loop, nextTick, queueMicrotask } from "./ticks.ts";
 
 const waiting = new Map<number, Timeout>();

@@ -108,6 +108,74 @@ sameAsNode(
       await log.appendFile("+"); await log.close();
       return [results, await Array.fromAsync((await fsp.open("docs/a.md")).readLines()), fs.readFileSync("h", "utf8"), await attempt(() => log.stat())];`,
 
+    "reading and writing by position, before the commit": `
+      fs.copyFileSync("lines.txt", "p");
+      const fd = fs.openSync("p", "r+");
+      let seed = 1;
+      const next = (below) => (seed = (seed * 48271) % 2147483647) % below;
+      const seen = [];
+      for (let step = 0; step < 150; step++) {
+        const [at, length] = [next(200000), next(30000)];
+        if (step % 25 === 24) fs.ftruncateSync(fd, at);
+        else if (step % 3) fs.writeSync(fd, Buffer.alloc(length * 2, step), 0, length * 2, at);
+        else { const bytes = Buffer.alloc(length); seen.push(fs.readSync(fd, bytes, 0, length, at), zlib.crc32(bytes)); }
+      }
+      const parts = [Buffer.alloc(2), Buffer.alloc(3)];
+      seen.push(fs.writevSync(fd, [Buffer.from("ab"), Buffer.from("cde")], 7), fs.readvSync(fd, parts, 7), parts);
+      seen.push(await util.promisify(fs.read)(fd, Buffer.alloc(2), 0, 2, 7), await util.promisify(fs.exists)("p"));
+      return [seen, fs.fstatSync(fd).size, zlib.crc32(fs.readFileSync("p"))];`,
+
+    "what the last call wrote by position": `return zlib.crc32(fs.readFileSync("p"));`,
+
+    "a descriptor stays with its file": `
+      fs.copyFileSync("lines.txt", "gone");
+      const [reader, writer] = [await fsp.open("gone"), await fsp.open("first", "w")];
+      fs.unlinkSync("gone"); fs.writeFileSync("gone", "another"); fs.renameSync("first", "second");
+      await writer.write("followed"); await writer.close();
+      const growing = await fsp.open("second");
+      const before = await growing.readFile("utf8");
+      fs.appendFileSync("second", " and grew");
+      return [(await reader.readFile()).length, (await reader.stat()).size, fs.existsSync("first"), before, await growing.readFile("utf8")];`,
+
+    "modes, times and links": `
+      fs.mkdirSync("x/private", { recursive: true, mode: 0o700 }); fs.writeFileSync("x/run", "#!", { mode: 0o755 }); fs.writeFileSync("x/key", "k");
+      fs.chmodSync("x/key", "600"); fs.chmodSync("x", 0o750); fs.copyFileSync("x/run", "x/copy"); fs.linkSync("x/run", "x/hard");
+      fs.symlinkSync("../run", "x/private/link"); await fsp.symlink("private", "x/folder"); fs.symlinkSync("later", "x/dangling");
+      fs.writeFileSync("x/dangling", "through"); fs.chownSync("x/key", -1, -1); fs.chmodSync("docs/deep", 0o711); fs.chmodSync("docs/deep/c.md", 0o640);
+      for (const name of ["x/key", "x", "docs/deep/c.md"]) await fsp.utimes(name, 1000, new Date(2000500));
+      const { O_RDONLY, O_NOFOLLOW, O_DIRECTORY } = fs.constants;
+      return [
+        fs.readFileSync("x/folder/link", "utf8"), fs.readlinkSync("x/folder"), fs.realpathSync("x/folder/link"), fs.readFileSync("x/later", "utf8"),
+        fs.lstatSync("x/folder").size, fs.readdirSync("docs/deep"), fs.statSync("x/key").mtimeMs, fs.statSync("x/run").ino !== fs.statSync("x/key").ino, fs.statfsSync("x").bsize > 0,
+        await failures([
+          () => fsp.readlink("x/key"), () => fsp.symlink("run", "x/key"), () => fsp.chmod("none", 0o600), () => fsp.utimes("none", 1, 1), () => fsp.link("x/run", "x/key"),
+          () => fsp.open("x/private/link", O_RDONLY | O_NOFOLLOW), () => fsp.open("x/key", O_DIRECTORY), () => fsp.open("x/folder", "wx"),
+        ], ${SYSTEM}),
+      ];`,
+
+    "the modes, times and links that the last call committed": `return [
+      ["x", "docs/deep", "docs/deep/c.md", ...fs.readdirSync("x").map((name) => "x/" + name)].map((name) => [name, fs.lstatSync(name).mode.toString(8)]),
+      ["x/key", "x", "docs/deep/c.md"].map((name) => fs.statSync(name).mtimeMs), fs.readlinkSync("x/private/link"),
+    ];`,
+
+    "the temporary folder": `
+      const folder = await fsp.mkdtemp(path.join(os.tmpdir(), "t-"));
+      await fsp.cp("docs/deep", folder + "/deep", { recursive: true }); await fsp.writeFile(folder + "/a", "hello", { mode: 0o700 });
+      const handle = await fsp.open(folder + "/a", "r+");
+      await handle.write("J", 0); await handle.truncate(4); await handle.close(); await fsp.symlink("a", folder + "/link");
+      const seen = [await fsp.readFile(folder + "/link", "utf8"), await failures([() => fsp.rmdir(folder), () => fsp.rm(folder), () => fsp.readFile(folder + "/none"), () => fsp.mkdir(folder)])];
+      await fsp.rename(folder, "from-temp");
+      return [seen, fs.existsSync(folder), fs.readdirSync("from-temp", { recursive: true }).sort(), fs.statSync("from-temp/a").mode, fs.readlinkSync("from-temp/link")];`,
+
+    "the module can be patched": `
+      const { open } = fs, opened = [];
+      fs.open = (name, ...rest) => (opened.push(name), open(name, ...rest));
+      function Child(...args) { fs.ReadStream.apply(this, args); }
+      Child.prototype = Object.create(fs.ReadStream.prototype);
+      const chunks = await new Child("docs/deep/c.md", "utf8").toArray();
+      fs.open = open;
+      return [opened, chunks, Object.assign(Object.create(fs.Stats.prototype), fs.statSync("docs")).isDirectory()];`,
+
     "file streams": `
       await streamPromises.pipeline(fs.createReadStream("lines.txt"), zlib.createGzip(), fs.createWriteStream("lines.gz"));
       const lines = await Array.fromAsync(readline.createInterface({ input: fs.createReadStream("lines.gz").pipe(zlib.createGunzip()), crlfDelay: Infinity }));

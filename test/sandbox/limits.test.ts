@@ -67,7 +67,7 @@ test("reading a file", async () => {
   expect(await box.call(build, { input: "full" })).toMatchObject({ output: MAX.fileBytes });
   expect(await box.call(build, { input: "over" })).toMatchObject(
     refusal(
-      "over is over the limit of 64 MB for reading a file at once. Read it in parts, with createReadStream or a handle's read.",
+      "over is over the limit of 64 MB for reading a file at once. Read it in parts, with createReadStream or a handle's read, or raise limits.memoryMb to three times its size.",
     ),
   );
 });

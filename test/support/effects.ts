@@ -25,8 +25,29 @@ export function effectsWith({ note = NO_EFFECTS.note, ...handlers } = {}) {
 export async function performFile(rules, effect, signal = undefined) {
   using overlay = new Overlay(DISK);
   const reply = await new FileOperations(rules, overlay).perform(effect, signal);
+  await commit(rules, overlay, signal);
+  return reply;
+}
+
+/** The live handler of one call's file effects, without locks. `commit` writes its changes to the disk. */
+export function openFiles(plugin, bounds, note) {
+  const overlay = new Overlay(DISK, bounds.hidden[0]);
+  let [rules, operations] = [];
+  const performFile = (given, effect, { signal }) => {
+    rules = given;
+    operations ??= new FileOperations(rules, overlay);
+    return operations.perform(effect, signal);
+  };
+  return {
+    handler: files.live({ plugin, bounds, note, isTool: true, beforeRead() {}, performFile }),
+    commit: () => rules && commit(rules, overlay),
+    [Symbol.dispose]: () => overlay[Symbol.dispose](),
+  };
+}
+
+async function commit(rules, overlay, signal = undefined) {
   const steps = planSteps(overlay);
-  if (steps.length === 0) return reply;
+  if (steps.length === 0) return;
   signal?.throwIfAborted();
   const folder = mkdtempSync(join(tmpdir(), "rho-undo-"));
   const log = new UndoLog(join(folder, "log"), rules.root);
@@ -39,5 +60,4 @@ export async function performFile(rules, effect, signal = undefined) {
     log.close();
     rmSync(folder, { recursive: true, force: true });
   }
-  return reply;
 }

@@ -2,13 +2,12 @@ import { placeholderFor } from "../../base/secrets/placeholders.ts";
 import { buildId, hashBundle, hashSources } from "../../sandbox/build.ts";
 import { bundle } from "../../sandbox/compile/bundle.ts";
 import { Compiler } from "../../sandbox/compile/compiler.ts";
-import { FileRules } from "../../sandbox/effects/files/rules.ts";
 import { Network } from "../../sandbox/effects/http/network.ts";
 import { createStorageView, StorageDraft } from "../../sandbox/effects/storage/draft.ts";
 import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
 import { Sandbox } from "../../sandbox/sandbox.ts";
-import { effectsWith, performFile } from "./effects.ts";
+import { effectsWith, openFiles } from "./effects.ts";
 import { scratch } from "./scratch.ts";
 
 export const snapshotOf = (name, sources) => ({ name, sources, sourceHash: hashSources(sources) });
@@ -42,18 +41,19 @@ ${body}
     build,
     { tool = "probe", input = {}, secrets = {}, resolve = undefined, signal = undefined } = {},
   ) {
-    const rules = new FileRules(build.declaration, bounds);
     const storage = new StorageDraft(createStorageView(new Map()));
     await using network = new Network(build.declaration, new Map(Object.entries(secrets)), {}, resolve);
     const notes = [];
+    using files = openFiles(build.declaration, bounds, (note) => notes.push(note));
     const effects = effectsWith({
-      files: (effect, context) => performFile(rules, effect, context.signal),
+      files: files.handler,
       http: (request, context) => network.fetch(request, context.signal),
       storage: async (effect) => storage.perform(effect),
       secrets: async (name) => placeholderFor(name),
       note: (note) => notes.push(note),
     });
     const outcome = await sandbox.run(build, { type: "tool", name: tool }, input, effects, { approved: true, signal });
+    if (outcome.ok) await files.commit();
     return { ...outcome, notes };
   }
 

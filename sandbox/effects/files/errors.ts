@@ -14,7 +14,7 @@ export const errnoError = (code: string): Error =>
 export const fileTooLarge = (path: string): RhoError =>
   tooLarge(
     `${path} is over the limit of ${formatBytes(MAX.fileBytes)} for reading a file at once.`,
-    "Read it in parts, with createReadStream or a handle's read.",
+    "Read it in parts, with createReadStream or a handle's read, or raise limits.memoryMb to three times its size.",
   );
 
 export const notRegular = (path: string): RhoError => denied(`${path} is not a regular file.`);

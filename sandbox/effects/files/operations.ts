@@ -108,8 +108,10 @@ export class FileOperations {
         const bytes = await overlay.read(real, effect.path);
         return { payload: effect.text ? bytes.toString() : bytes };
       }
-      case "fs.readAt":
-        return { payload: await this.#handles.read(real, effect, () => overlay.open(real, effect.path), signal) };
+      case "fs.readAt": {
+        const payload = await this.#handles.read(real, effect, () => overlay.open(real, effect.path), signal);
+        return { payload, value: effect.withMode ? { mode: overlay.get(real).stat.mode } : undefined };
+      }
       case "fs.stat":
       case "fs.realpath":
       case "fs.statfs": {

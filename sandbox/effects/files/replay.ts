@@ -137,26 +137,20 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileRequest
   /** The content that each file had when it was last read from its start. */
   const wholeFiles = new Map<string, Buffer>();
 
-  /** Takes the bytes from a recording of the whole file, or else from the recorded parts that cover them. */
-  function readAt(effect: FileEffectOf<"fs.readAt">, asked: string): Buffer {
+  /** Takes the bytes from a recording of the whole file, or else from the recorded part that starts them. */
+  function readAt(effect: FileEffectOf<"fs.readAt">, asked: string): EffectReply {
     const { position, length } = effect;
     const parts = replies.get(toPartKey(effect, root)) ?? [];
-    const exact = parts.findIndex(({ value }) => (value as RecordedPart).position === position);
-    if (replies.has(asked) && exact < 0) {
+    const exact = parts.find(({ value }) => (value as RecordedPart).position === position);
+    if (replies.has(asked) && !exact) {
       if (position === 0 || !wholeFiles.has(asked)) wholeFiles.set(asked, toBytes(playback.take(asked).content ?? ""));
-      return (wholeFiles.get(asked) as Buffer).subarray(position, position + length);
+      return { payload: wholeFiles.get(asked)?.subarray(position, position + length) };
     }
+    const part = findPart(exact ? [exact, ...parts] : parts, position);
+    if (!part && length > 0) throw playback.missing(`read byte ${position} of ${toKeyPath(root, effect.path)}`);
     // A part moves to the back once it is used, so that repeated reads of a growing file get their replies in order.
-    const ordered = exact < 0 ? parts : [parts[exact] as RecordedReply, ...parts];
-    if (exact >= 0) parts.push(...parts.splice(exact, 1));
-    const found: Buffer[] = [];
-    for (let at = position; at < position + length; ) {
-      const part = findPart(ordered, at);
-      if (!part) throw playback.missing(`read byte ${at} of ${toKeyPath(root, effect.path)}`);
-      found.push(part.bytes.subarray(0, position + length - at));
-      at = part.reachesEnd ? Infinity : at + part.bytes.length;
-    }
-    return Buffer.concat(found);
+    if (exact) parts.push(...parts.splice(parts.indexOf(exact), 1));
+    return { payload: part?.bytes.subarray(0, length) ?? Buffer.alloc(0), value: { isCutShort: !part?.reachesEnd } };
   }
 
   async function query(effect: FileEffect, asked: string): Promise<EffectReply> {
@@ -165,7 +159,7 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileRequest
       if (effect.op !== "fs.readAt" || effect.position === 0) playback.next(asked);
       return files.perform(effect);
     }
-    if (effect.op === "fs.readAt") return { payload: readAt(effect, asked) };
+    if (effect.op === "fs.readAt") return readAt(effect, asked);
     const { value, content = "" } = playback.take(asked);
     if (effect.op === "fs.read") return { payload: effect.text ? toBytes(content).toString() : toBytes(content) };
     if (effect.op !== "fs.list" || !isNarrower) return { value: value as Json };
@@ -201,7 +195,7 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileRequest
   async function inTemp(effect: FileEffect, context: EffectContext): Promise<EffectReply> {
     if (!replies.has(SHARED_TEMP_KEY)) return performInTemp(effect, context);
     const asked = toKey(effect, root);
-    if (effect.op === "fs.readAt") return { payload: readAt(effect, asked) };
+    if (effect.op === "fs.readAt") return readAt(effect, asked);
     const { value, content } = playback.take(asked);
     if (effect.op !== "fs.read") return { value: value as Json };
     return { payload: effect.text ? toBytes(content ?? "").toString() : toBytes(content ?? "") };

@@ -15,10 +15,10 @@ const ON_ONE_PATH = {
   /** Replies with the file as its payload, decoded as UTF-8 if `text`. */
   "fs.read": query({ text: flag }),
   /**
-   * Replies with the bytes as its payload, which is short only at the file's end. Reads with the same `handle`, unless
+   * Replies with a PartReply, and the bytes as its payload. Reads with the same `handle`, unless
    * that is 0, stay with one file even if it is renamed or removed.
    */
-  "fs.readAt": query({ handle: count, position: count, length: count }),
+  "fs.readAt": query({ handle: count, position: count, length: count, withMode: optional(flag) }),
   /** Replies with a FileStat. */
   "fs.stat": query({ follow: flag }),
   /** Replies with a DiskStat. */
@@ -81,6 +81,9 @@ export type FileStat = { kind: FileKind } & Record<
   number
 >;
 export type DiskStat = Record<"type" | "bsize" | "blocks" | "bfree" | "bavail" | "files" | "ffree", number>;
+
+/** Fewer bytes than were asked for mean the file's end, unless a replay says that it has no more of them. */
+export type PartReply = { mode?: number; isCutShort?: boolean } | null;
 
 /** Null if the folder can't be listed. The guest then asks for it alone, to get the error. */
 export type Listing = FileEntry[] | null;

@@ -73,8 +73,10 @@ export class TempFiles {
         const bytes = await DISK.read(real, effect.path);
         return { payload: effect.text ? bytes.toString() : bytes };
       }
-      case "fs.readAt":
-        return { payload: await this.#handles.read(real, effect, () => DISK.open(real, effect.path), signal) };
+      case "fs.readAt": {
+        const payload = await this.#handles.read(real, effect, () => DISK.open(real, effect.path), signal);
+        return { payload, value: effect.withMode ? { mode: DISK.stat(real).mode } : undefined };
+      }
       case "fs.stat":
         return { value: DISK.stat(real) };
       case "fs.realpath":

@@ -2,54 +2,64 @@ import type { FileKind, FileStat } from "../../../effects/files/requests.ts";
 import { type Callback, callBack } from "../shared/callback.ts";
 import { codedError } from "../shared/errors.ts";
 
-class Entry {
-  readonly #kind: FileKind;
+/** The user and group that every file seems to belong to, as in `process.getuid()`. */
+export const OWNER_ID = 1000;
 
-  constructor(kind: FileKind) {
-    this.#kind = kind;
-  }
+const TYPE_BITS = 0o170000;
+const TYPES = {
+  isFile: { bits: 0o100000, dirent: 1 },
+  isDirectory: { bits: 0o040000, dirent: 2 },
+  isSymbolicLink: { bits: 0o120000, dirent: 3 },
+  isFIFO: { bits: 0o010000, dirent: 4 },
+  isSocket: { bits: 0o140000, dirent: 5 },
+  isCharacterDevice: { bits: 0o020000, dirent: 6 },
+  isBlockDevice: { bits: 0o060000, dirent: 7 },
+};
+const DIRENT_TYPES: Record<FileKind, number> = { other: 0, file: 1, directory: 2, symlink: 3 };
+const TIMES = ["atime", "mtime", "ctime", "birthtime"] as const;
+const direntType = Symbol("type");
 
-  isFile(): boolean {
-    return this.#kind === "file";
-  }
+/** It has no private field, since packages clone it. */
+export class Stats {
+  declare mode: number | bigint;
+  declare size: number | bigint;
 
-  isDirectory(): boolean {
-    return this.#kind === "directory";
-  }
-
-  isSymbolicLink(): boolean {
-    return this.#kind === "symlink";
-  }
-}
-
-// The host never reports a file as a device, FIFO or socket, so these checks are always false.
-for (const name of ["isBlockDevice", "isCharacterDevice", "isFIFO", "isSocket"]) {
-  Object.defineProperty(Entry.prototype, name, { value: () => false, writable: true, configurable: true });
-}
-
-export class Stats extends Entry {
-  constructor({ kind, ...numbers }: FileStat, bigint = false) {
-    super(kind);
-    const blocks = Math.ceil(numbers.size / 512);
-    const fields = { nlink: 1, uid: 0, gid: 0, rdev: 0, blksize: 4096, blocks, ...numbers };
-    const own = this as Record<string, unknown>;
-    for (const [name, value] of Object.entries(fields)) own[name] = bigint ? BigInt(Math.floor(value)) : value;
-    for (const time of ["atime", "mtime", "ctime", "birthtime"] as const) {
-      own[time] = new Date(Math.round(numbers[`${time}Ms`]));
-      if (bigint) own[`${time}Ns`] = BigInt(Math.round(numbers[`${time}Ms`] * 1000)) * 1000n;
+  /** A call that was recorded by an earlier rho has no `dev` or `ino`. */
+  constructor(stat: Partial<FileStat> = {}, bigint = false) {
+    const { dev = 0, ino = 0, mode = 0, size = 0, atimeMs = 0, mtimeMs = 0, ctimeMs = 0, birthtimeMs = 0 } = stat;
+    const [uid, gid, blocks] = [OWNER_ID, OWNER_ID, Math.ceil(size / 4096) * 8];
+    const times = { atimeMs, mtimeMs, ctimeMs, birthtimeMs };
+    const fields = { dev, mode, nlink: 1, uid, gid, rdev: 0, blksize: 4096, ino, size, blocks, ...times };
+    const own = Object.assign(this as object, fields) as Record<string, unknown>;
+    if (bigint) for (const [name, value] of Object.entries(fields)) own[name] = BigInt(Math.floor(value));
+    for (const time of TIMES) {
+      if (bigint) own[`${time}Ns`] = BigInt(Math.round(times[`${time}Ms`] * 1000)) * 1000n;
+      own[time] = new Date(Math.round(times[`${time}Ms`]));
     }
   }
 }
 
-export class Dirent extends Entry {
+export class Dirent {
   name: string | Buffer;
   parentPath: string;
+  [direntType]: number;
 
-  constructor(name: string | Buffer, kind: FileKind, parentPath: string) {
-    super(kind);
+  constructor(name: string | Buffer, kind: FileKind | number, parentPath: string) {
     this.name = name;
     this.parentPath = parentPath;
+    this[direntType] = typeof kind === "number" ? kind : DIRENT_TYPES[kind];
   }
+}
+
+for (const [name, { bits, dirent }] of Object.entries(TYPES)) {
+  const define = (prototype: object, value: () => boolean): unknown =>
+    Object.defineProperty(prototype, name, { value, writable: true, configurable: true });
+  define(Stats.prototype, function (this: Stats) {
+    return (Number(this.mode) & TYPE_BITS) === bits;
+  });
+  define(Dirent.prototype, function (this: Dirent) {
+    return this[direntType] === dirent;
+  });
 }
 
 /** A folder's entries, as they were when it was opened. */

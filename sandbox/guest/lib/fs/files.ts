@@ -1,28 +1,57 @@
+import { KB } from "../../../../base/bytes.ts";
+import type { Payload } from "../../../protocol.ts";
+import { memoryLimitBytes } from "../../bridge.ts";
+import { concat } from "../shared/bytes.ts";
 import {
-  constants,
   decodeContent,
-  encodeName,
   isUtf8,
   type Options,
   type PathLike,
   parseFlags,
+  parseOptionalMode,
   parseOptions,
   toPath,
   toPayload,
 } from "./arguments.ts";
-import { ftruncate, readRest, withFile, writeAt } from "./descriptors.ts";
-import { Stats } from "./entries.ts";
-import { asSyscall, ignoreErrors, systemError } from "./errors.ts";
+import { ftruncate } from "./by-descriptor.ts";
+import { copyContent, moveAcross } from "./copy.ts";
+import { moveOpenFiles, open, PART_BYTES, readInto, remove, toParts, withFile, writeAt } from "./descriptors.ts";
+import { asSyscall, getErrorCode } from "./errors.ts";
+import { takeReadAhead } from "./read-ahead.ts";
 import { request, requestStat, type Steps } from "./steps.ts";
 
 // Operations on one file. Each exported function becomes a member of `node:fs` and of `node:fs/promises`.
 
 export type File = PathLike | number | { fd: number };
-type StatOptions = { bigint?: boolean; throwIfNoEntry?: boolean };
+
+const COPYFILE_EXCL = 1;
 
 function findDescriptor(file: File): number | undefined {
   if (typeof file === "number") return file;
   return typeof file === "object" && file !== null && "fd" in file ? file.fd : undefined;
+}
+
+function* readRest(fd: number): Steps<Uint8Array> {
+  const parts: Uint8Array[] = [];
+  for (let length = 64 * KB; ; length = Math.min(PART_BYTES, 4 * length)) {
+    const part = new Uint8Array(length);
+    const count = yield* readInto(fd, part);
+    parts.push(part.subarray(0, count));
+    if (count < length) return concat(parts);
+  }
+}
+
+function* readWhole(path: string, text: boolean, signal: AbortSignal | undefined): Steps<Payload> {
+  try {
+    return (yield* request({ op: "fs.read", path, text }, undefined, { signal })).payload as Payload;
+  } catch (error) {
+    if (getErrorCode(error) !== "too_large") throw error;
+    // One effect can't carry the file. It is read in parts if there is room for it twice over, as bytes and as text.
+    const { size } = yield* requestStat(path, true);
+    if (3 * size > memoryLimitBytes()) throw error;
+    const bytes = new Uint8Array(size);
+    return bytes.subarray(0, yield* withFile(open(path), (fd) => readInto(fd, bytes)));
+  }
 }
 
 export function* readFile(file: File, options?: Options): Steps<string | Buffer> {
@@ -30,21 +59,27 @@ export function* readFile(file: File, options?: Options): Steps<string | Buffer>
   const fd = findDescriptor(file);
   if (fd !== undefined) return decodeContent(yield* readRest(fd), encoding);
   const path = toPath(file);
-  if (flag !== "r") return decodeContent(yield* withFile(path, flag, readRest), encoding);
-  const { payload } = yield* request({ op: "fs.read", path, text: isUtf8(encoding) }, undefined, signal);
-  return typeof payload === "string" ? payload : decodeContent(payload as Uint8Array, encoding);
+  if (flag !== "r") return decodeContent(yield* withFile(open(path, flag), readRest), encoding);
+  const text = isUtf8(encoding);
+  const payload = (signal?.aborted ? undefined : takeReadAhead(path, text)) ?? (yield* readWhole(path, text, signal));
+  return typeof payload === "string" ? payload : decodeContent(payload, encoding);
 }
 
 export function* writeFile(file: File, data: unknown, options?: Options): Steps<void> {
-  const { encoding, flag = "w", signal } = parseOptions(options);
+  const { encoding, flag = "w", mode: givenMode, signal } = parseOptions(options);
   const payload = toPayload(data, encoding);
   const fd = findDescriptor(file);
   if (fd !== undefined) return void (yield* writeAt(fd, payload));
-  const path = toPath(file);
-  const { creates, truncates, appends, exclusive } = parseFlags(flag);
-  if (creates && (truncates || appends))
-    yield* request({ op: "fs.write", path, append: appends, exclusive }, payload, signal);
-  else yield* withFile(path, flag, (opened) => writeAt(opened, payload));
+  const [path, mode] = [toPath(file), parseOptionalMode(givenMode)];
+  const { creates, truncates, appends, exclusive, refusesLink } = parseFlags(flag);
+  if (!creates || !(truncates || appends) || refusesLink)
+    return void (yield* withFile(open(path, flag, mode), (opened) => writeAt(opened, payload)));
+  const [first, ...rest] = toParts(payload);
+  yield* request({ op: "fs.write", path, append: appends, exclusive, mode }, first, {
+    signal,
+    hasSequel: rest.length > 0,
+  });
+  for (const part of rest) yield* request({ op: "fs.write", path, append: true, exclusive: false }, part);
 }
 
 export function* appendFile(file: File, data: unknown, options?: Options): Steps<void> {
@@ -53,42 +88,34 @@ export function* appendFile(file: File, data: unknown, options?: Options): Steps
 }
 
 export function* truncate(path: PathLike, length?: number): Steps<void> {
-  yield* withFile(path, "r+", (fd) => ftruncate(fd, length));
+  yield* withFile(open(path, "r+"), (fd) => ftruncate(fd, length));
 }
 
-const createStat = (follow: boolean) =>
-  function* (path: PathLike, options?: StatOptions): Steps<Stats | undefined> {
-    const ignored = options?.throwIfNoEntry === false ? ["ENOENT", "ENOTDIR"] : [];
-    const found = yield* ignoreErrors(ignored, requestStat(toPath(path), follow));
-    return found && new Stats(found, options?.bigint);
-  };
-export const stat = createStat(true);
-export const lstat = createStat(false);
-
-/** Checks only the file's mode. The plugin's permission to write is checked when it writes. */
-export function* access(target: PathLike, mode: number = constants.F_OK): Steps<void> {
-  const path = toPath(target);
-  const found = yield* asSyscall(requestStat(path, true), "access", path);
-  const allowed = (found.mode >> 6) | (found.mode >> 3) | found.mode;
-  if (mode & 7 & ~allowed) throw systemError("EACCES", "access", path);
+function* move(from: string, to: string): Steps<void> {
+  try {
+    yield* request({ op: "fs.rename", path: from, to });
+  } catch (error) {
+    if (getErrorCode(error) !== "EXDEV") throw error;
+    yield* asSyscall(moveAcross(from, to), "rename", from, to);
+  }
 }
 
-export function* realpath(path: PathLike, options?: Options): Steps<string | Buffer> {
-  const { value } = yield* request<string>({ op: "fs.realpath", path: toPath(path) });
-  return encodeName(value, parseOptions(options).encoding);
-}
-
-export function* rename(from: PathLike, to: PathLike): Steps<void> {
-  yield* request({ op: "fs.rename", path: toPath(from, "oldPath"), to: toPath(to, "newPath") });
+export function* rename(oldPath: PathLike, newPath: PathLike): Steps<void> {
+  const [from, to] = [toPath(oldPath, "oldPath"), toPath(newPath, "newPath")];
+  yield* moveOpenFiles(from, to, move(from, to));
 }
 
 export function* unlink(path: PathLike): Steps<void> {
-  yield* request({ op: "fs.remove", path: toPath(path), as: "unlink", recursive: false, force: false });
+  yield* remove({ op: "fs.remove", path: toPath(path), as: "unlink", recursive: false, force: false });
 }
 
 export function* copyFile(source: PathLike, destination: PathLike, mode = 0): Steps<void> {
   const [from, to] = [toPath(source, "src"), toPath(destination, "dest")];
-  const exclusive = !!(mode & constants.COPYFILE_EXCL);
-  const { payload } = yield* asSyscall(request({ op: "fs.read", path: from, text: false }), "copyfile", from, to);
-  yield* asSyscall(request({ op: "fs.write", path: to, append: false, exclusive }, payload), "copyfile", from, to);
+  yield* asSyscall(copyContent(from, to, !!(mode & COPYFILE_EXCL)), "copyfile", from, to);
+}
+
+/** Makes a copy. A second name for one file would let a write under one permission change a file under another. */
+export function* link(existingPath: PathLike, newPath: PathLike): Steps<void> {
+  const [from, to] = [toPath(existingPath, "existingPath"), toPath(newPath, "newPath")];
+  yield* asSyscall(copyContent(from, to, true), "link", from, to);
 }

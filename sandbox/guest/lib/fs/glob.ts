@@ -3,7 +3,7 @@ import { invalidType } from "../shared/errors.ts";
 import { loadPath, type PathLike, toPath } from "./arguments.ts";
 import { Dirent } from "./entries.ts";
 import { ignoreErrors } from "./errors.ts";
-import { requestList, requestStat, type Steps } from "./steps.ts";
+import { requestLists, requestStat, type Steps } from "./steps.ts";
 
 export interface GlobOptions {
   cwd?: PathLike;
@@ -42,18 +42,25 @@ export function* glob(patterns: string | string[], options: GlobOptions = {}): S
     }
     const pattern = createMatcher(wild);
     const folderMark = /(\/|\*\*)$/.test(wild) ? "/" : "";
-    const prefixes = [""];
-    for (const prefix of prefixes) {
+    const start = base === "" ? "" : join(base, "x").slice(0, -1);
+    for (let prefixes = [""]; prefixes.length > 0; ) {
       // A lack of permission is an error for `base`. A forbidden folder below it is just skipped.
-      const ignored = prefix ? [...ABSENT, "denied"] : ABSENT;
-      const entries = yield* ignoreErrors(ignored, requestList(locate(join(base, prefix))));
-      for (const { name, kind } of entries ?? []) {
-        const path = join(base, prefix, name);
-        if (isExcluded(path, kind)) continue;
-        const isFolder = kind === "directory";
-        if (pattern.match(prefix + name + (isFolder ? folderMark : ""))) keep(path, kind);
-        if (isFolder && pattern.match(prefix + name, true)) prefixes.push(`${prefix}${name}/`);
-      }
+      const ignored = prefixes[0] ? [...ABSENT, "denied"] : ABSENT;
+      const lists = yield* requestLists(
+        prefixes.map((prefix) => locate(join(base, prefix))),
+        ignored,
+      );
+      prefixes = prefixes.flatMap((prefix, index) => {
+        const inner: string[] = [];
+        for (const { name, kind } of lists[index] ?? []) {
+          const path = start + prefix + name;
+          if (isExcluded(path, kind)) continue;
+          const isFolder = kind === "directory";
+          if (pattern.match(prefix + name + (isFolder ? folderMark : ""))) keep(path, kind);
+          if (isFolder && pattern.match(prefix + name, true)) inner.push(`${prefix}${name}/`);
+        }
+        return inner;
+      });
     }
   }
   return [...found.values()];

@@ -5,7 +5,7 @@ import type { ModuleSource } from "../../../modules/stored-files.ts";
 import { cwd } from "../../bridge.ts";
 import { port } from "../build-files.ts";
 import { EsModules, suggestsModule } from "./es-modules.ts";
-import { findSource, isBuiltin, listPackageFolders, loadBuiltin, readText, resolve, resolver } from "./files.ts";
+import { findSource, isBuiltin, listPackageFolders, loadBuiltinFor, readText, resolve, resolver } from "./files.ts";
 
 type ModuleFunction = (
   exports: unknown,
@@ -118,7 +118,7 @@ export class Module {
 
   static _load(specifier: string, parent?: Parent): unknown {
     const path = Module._resolveFilename(specifier, parent);
-    if (isBuiltin(path)) return loadBuiltin(path.replace(/^(node:)?/, "node:"));
+    if (isBuiltin(path)) return loadBuiltinFor(parent?.filename, path.replace(/^(node:)?/, "node:"));
     const cached = Module._cache[path];
     if (cached) return cached.exports;
     const module = new Module(path, parent);

@@ -11,6 +11,12 @@ import { findBuildEntry, isBuildPath, port } from "../build-files.ts";
 declare const require: (specifier: string) => unknown;
 export const loadBuiltin = (specifier: string): unknown => require(specifier);
 
+/** A package gets a `node:fs` in which a file that the plugin may not read is simply missing. */
+export function loadBuiltinFor(importer: string | null | undefined, specifier: string): unknown {
+  if (!specifier.startsWith("node:fs") || !importer?.includes("/node_modules/")) return loadBuiltin(specifier);
+  return (require("../fs-for-packages.ts") as typeof import("../fs-for-packages.ts")).modules[specifier];
+}
+
 const disk = (): typeof import("node:fs") => loadBuiltin("node:fs") as typeof import("node:fs");
 
 /** Node has these only with the `node:` prefix, so the bare names are left to packages. */
