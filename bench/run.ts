@@ -12,6 +12,7 @@ const SCENARIOS = [
   "warm",
   "first",
   "work",
+  "files",
   "native",
   "together",
   "reload",

@@ -71,7 +71,6 @@ for (const name of ["lchmod", "lchmodSync"]) Object.defineProperty(fs, name, { w
 defineLazy("constants", loadConstants);
 for (const name of ["ReadStream", "WriteStream"] as const)
   for (const alias of [name, `File${name}`]) defineLazy(alias, () => loadStreams()[name]);
-defineLazy("Utf8Stream", () => require("node/internal/streams/fast-utf8-stream"));
 
 /** For the other libraries of `node:fs`. Importing these from fs/ would give each its own table of open files. */
 const internals = { byDescriptor, caller, close, fs, readArguments, readFile: files.readFile, run };
