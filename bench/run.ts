@@ -14,6 +14,7 @@ const SCENARIOS = [
   "work",
   "files",
   "native",
+  "sqlite",
   "together",
   "reload",
   "commands",

@@ -64,7 +64,7 @@ function withFilesAsJson(example: unknown): unknown {
   const files = (example as Fields | undefined)?.files;
   if (typeof files !== "object" || files === null) return example;
   const encode = (bytes: Uint8Array): object => ({
-    base64: (loadLibrary("buffer").Buffer as typeof Buffer).from(bytes).toString("base64"),
+    base64: (loadLibrary("node/buffer").Buffer as typeof Buffer).from(bytes).toString("base64"),
   });
   const entries = Object.entries(files).map(([path, given]) => {
     const body = typeof given?.sql === "string" ? createDatabase(path, given.sql) : given;

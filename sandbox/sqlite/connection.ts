@@ -41,9 +41,7 @@ const WRITTEN_MEANWHILE: ErrorReply = {
 const ASKS_FOR_WAL = /^\s*pragma\s+(main\.)?journal_mode\s*(=\s*['"]?wal['"]?\s*)?;?\s*$/i;
 
 const STATEMENT_OPERATIONS = new Set(["prepare", "run", "get", "columns", "expand", "all", "iterate", "next", "stop"]);
-const DATABASE_METHODS = new Set([
-  ...["exec", "function", "aggregate", "applyChangeset", "enableDefensive", "serialize", "deserialize"],
-]);
+const DATABASE_METHODS = new Set(["exec", "function", "aggregate", "applyChangeset", "enableDefensive", "serialize"]);
 /** These would be lost, or would take a refusal for a conflict, on a connection that is read-only for now. */
 const WRITERS_OPERATIONS = new Set(["createSession", "applyChangeset", "deserialize"]);
 const SESSION_METHODS = new Set<unknown>(["changeset", "patchset", "close"]);
@@ -134,26 +132,35 @@ export class Connection {
     return Object.assign(reply, { schemaChanged, settings });
   }
 
+  #withAuthorizer(authorizer: null, work: () => unknown): unknown {
+    try {
+      this.database.setAuthorizer(authorizer);
+      return work();
+    } finally {
+      this.database.setAuthorizer(this.#guard.authorize);
+    }
+  }
+
   // Boundary: guest -> SQLite. The plugin picks the operation, so only listed ones are found. Node checks the arguments.
   #perform(operation: string, args: unknown[]): unknown {
     const { database } = this;
     const [first, second] = args;
+    const runsSql = STATEMENT_OPERATIONS.has(operation) || operation === "exec";
+    // SQLite would free what it is using if a callback changed more than this.
+    if (this.#depth > 1 && (!runsSql || this.#guard.isAsking))
+      throw new TypeError("A user-defined function may only run SQL on its database, and an authorizer not even that.");
     if (STATEMENT_OPERATIONS.has(operation)) return callMethod(this.#statements, operation, args);
     if (operation === "deserialize") {
-      if (this.#depth > 1) throw new TypeError("A database can't be replaced while one of its statements runs.");
+      this.#statements.clear();
+      this.#guard.findings.schemaChanged = true;
       this.#guard.hasState = true;
+      // SQLite does this with an ATTACH of its own, which names no real file.
+      return this.#withAuthorizer(null, () => callMethod(database, operation, args));
     }
-    if (DATABASE_METHODS.has(operation)) {
-      const result = callMethod(database, operation, args);
-      return operation === "exec" ? undefined : result;
-    }
+    if (DATABASE_METHODS.has(operation)) return callMethod(database, operation, args);
     if (operation === "setAuthorizer") {
       // Setting an authorizer makes SQLite compile each statement again, and Node checks the argument.
-      try {
-        database.setAuthorizer(first as null);
-      } finally {
-        database.setAuthorizer(this.#guard.authorize);
-      }
+      this.#withAuthorizer(first as null, () => undefined);
       this.#guard.next = first as null;
       return undefined;
     }

@@ -57,6 +57,8 @@ export class Guard {
   hasState = false;
   /** The plugin's own authorizer, which is asked about whatever the guard allows. */
   next: ((action: number, ...names: Name[]) => number) | null = null;
+  /** Whether `next` is running. */
+  isAsking = false;
   readonly #becomesWriter: boolean;
 
   /** `becomesWriter` is for a read-only connection that the guest will replace as soon as it needs to write. */
@@ -69,7 +71,12 @@ export class Guard {
     if (verdict !== SQLITE_OK) return verdict;
     if (!KEEPS_SCHEMA.has(action)) this.findings.schemaChanged = true;
     if (action === SQLITE_INSERT && database === "temp") this.hasState = true;
-    return this.next ? this.next(action, first, second, database, trigger) : SQLITE_OK;
+    this.isAsking = true;
+    try {
+      return this.next ? this.next(action, first, second, database, trigger) : SQLITE_OK;
+    } finally {
+      this.isAsking = false;
+    }
   };
 
   #check(action: number, first: Name, second: Name): number {

@@ -1,6 +1,6 @@
 // Runs one connection's statements. A guest can't tell when it has dropped a statement, so it holds no handle to one:
 // each request carries its SQL, and the compiled statements are only a cache.
-import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
+import type { SQLInputValue, StatementSync } from "node:sqlite";
 import { KB } from "../../base/bytes.ts";
 import { keepNewest } from "../../base/recent.ts";
 import { type Batch, STATEMENT_OPTIONS } from "./messages.ts";
@@ -26,7 +26,7 @@ const estimateBytes = (row: unknown[]): number =>
 
 /** A statement is named by its SQL and its options, as the bits of `STATEMENT_OPTIONS`. */
 export class Statements {
-  readonly #compile: (sql: string) => ReturnType<DatabaseSync["prepare"]>;
+  readonly #compile: (sql: string) => StatementSync;
   readonly #cache = new Map<string, StatementSync>();
   readonly #cursors = new Map<number, Cursor>();
   #lastCursor = 0;
@@ -93,10 +93,11 @@ export class Statements {
     return statement.expandedSQL;
   }
 
+  /** Node's `all` counts the columns too early for a cached statement whose table has changed. Its `iterate` doesn't. */
   all(sql: string, options: number, parameters: SQLInputValue[]): Batch {
     const cursor = this.#use(sql, options | RETURN_ARRAYS, (statement) => ({
       statement,
-      rows: statement.all(...parameters).values(),
+      rows: Array.from(statement.iterate(...parameters)).values(),
     }));
     this.#cursors.set(++this.#lastCursor, cursor);
     return this.next(this.#lastCursor, Number.POSITIVE_INFINITY);
@@ -114,6 +115,7 @@ export class Statements {
     const cursor = this.#cursors.get(id);
     const rows: unknown[][] = [];
     if (!cursor) return { rows, columns: [] };
+    this.#cursors.delete(id); // A user's function must not step or stop the statement that is calling it.
     let isDone = false;
     try {
       if (cursor.failure) throw cursor.failure.error;
@@ -124,15 +126,21 @@ export class Statements {
       }
     } catch (error) {
       cursor.failure = { error };
-      if (rows.length === 0) {
-        this.stop(id);
-        throw error;
-      }
+    }
+    this.#cursors.set(id, cursor);
+    if (cursor.failure && rows.length === 0) {
+      this.stop(id);
+      throw cursor.failure.error;
     }
     // The names are read after the first step, at which SQLite recompiles a statement whose table has changed.
     if (rows.length > 0) cursor.columns ??= cursor.statement.columns().map(({ name }) => name);
     if (isDone) this.stop(id);
     return { rows, columns: cursor.columns ?? [], cursor: isDone ? undefined : id };
+  }
+
+  clear(): void {
+    for (const id of this.#cursors.keys()) this.stop(id);
+    this.#cache.clear();
   }
 
   stop(id: number): void {

@@ -28,6 +28,8 @@ import type { View } from "./view.ts";
 type Route = { process: DatabaseProcess; access: Access };
 type Open = SqliteEffectOf<"sqlite.open">;
 
+/** A call isn't charged for starting its first processes, as it isn't for starting its worker. */
+const FREE_STARTS = 2;
 const MAX_OPTIONS_CHARS = 10_000;
 
 function cannotOpen(): SystemError {
@@ -86,9 +88,10 @@ export class Databases {
     return route;
   }
 
-  async #borrow(view: View | undefined, { signal }: EffectContext): Promise<DatabaseProcess> {
+  async #borrow(view: View | undefined, { signal, offTheClock }: EffectContext): Promise<DatabaseProcess> {
     const { plugin, bounds } = this.#setting;
-    const process = await this.#processes.borrow(plugin.name, bounds, view, signal);
+    const borrow = (): Promise<DatabaseProcess> => this.#processes.borrow(plugin.name, bounds, view, signal);
+    const process = await (this.#used.length < FREE_STARTS ? offTheClock(borrow) : borrow());
     if (!this.#used.includes(process)) this.#used.push(process);
     return process;
   }
