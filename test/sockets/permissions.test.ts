@@ -98,11 +98,11 @@ test("there are no servers and no Unix sockets", async () => {
       try {
         return attempt() && "done";
       } catch ({ message }) {
-        return /server|Unix/.exec(message)?.[0];
+        return /only opens connections|Unix/.exec(message)?.[0];
       }
     });
   const given = { path: `${box.root}/no.sock` };
-  expect((await run(attempts, [], { given })).output).toEqual(["server", "server", "server", "Unix"]);
+  expect((await run(attempts, [], { given })).output).toEqual([...Array(3).fill("only opens connections"), "Unix"]);
 });
 
 test("a failure of the network is no crash, and a refusal that a library hides is added to its error", async () => {

@@ -21,6 +21,8 @@ export class Connection {
   #hasEnded = false;
   #isReading = false;
   #failure: Error | undefined;
+  /** Rejects each send that is under way. Not every kind of stream calls back once it is destroyed. */
+  readonly #sends = new Set<(error: Error) => void>();
   /** Resolves at the next bytes, end or failure. */
   #changed = Promise.withResolvers<void>();
 
@@ -51,6 +53,7 @@ export class Connection {
 
   #fail(error: unknown): Error {
     this.#failure ??= toSocketError(error);
+    for (const reject of this.#sends) reject(this.#failure);
     this.#notify();
     return this.#failure;
   }
@@ -83,7 +86,12 @@ export class Connection {
   #send(start: (done: (error?: Error | null) => void) => void): Promise<void> {
     return new Promise((resolve, reject) => {
       if (this.#failure) throw this.#failure;
-      start((error) => (error ? reject(this.#fail(error)) : resolve()));
+      this.#sends.add(reject);
+      start((error) => {
+        if (error) this.#fail(error);
+        this.#sends.delete(reject);
+        resolve();
+      });
     });
   }
 
