@@ -2,7 +2,7 @@
 import { Cipheriv, Decipheriv } from "./crypto/ciphers.ts";
 import { DiffieHellman, DiffieHellmanGroup, ECDH } from "./crypto/exchanges.ts";
 import { Hash, Hmac, Sign, Verify } from "./crypto/hashes.ts";
-import { call, native } from "./crypto-core.ts";
+import { call, fromNative, native } from "./crypto-core.ts";
 import { type Callback, callBack } from "./shared/callback.ts";
 import { codedError } from "./shared/errors.ts";
 import { crypto } from "./web-crypto.ts";
@@ -56,7 +56,6 @@ export const getCiphers = forward("getCiphers");
 export const getCurves = forward("getCurves");
 export const getFips = forward("getFips");
 export const getHashes = forward("getHashes");
-export const hash = forward("hash");
 export const hkdf = forward("hkdf");
 export const hkdfSync = forward("hkdfSync");
 export const pbkdf2 = forward("pbkdf2");
@@ -89,6 +88,15 @@ Object.defineProperty(generateKeyPair, Symbol.for("nodejs.util.promisify.custom"
     return { publicKey, privateKey };
   },
 });
+
+const hashWithOptions = forward("hash");
+
+export function hash(algorithm: unknown, data: unknown, options?: unknown): unknown {
+  const isPlain = typeof data === "string" && typeof algorithm === "string" && typeof (options ?? "") === "string";
+  return isPlain
+    ? fromNative(native.digest(algorithm, data, options as "hex"))
+    : hashWithOptions(algorithm, data, options);
+}
 
 export const constants = native.constants();
 export const webcrypto = crypto;

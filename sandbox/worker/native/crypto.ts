@@ -1,10 +1,13 @@
 // Node's own node:crypto and Web Crypto, for a guest. crypto/allowed.ts lists what it may reach.
-import crypto, { createHash } from "node:crypto";
+import crypto, { type BinaryToTextEncoding, createHash } from "node:crypto";
+import { KB } from "../../../base/bytes.ts";
 import { FUNCTIONS, MEMBERS, RANDOM_FUNCTIONS, SUBTLE_METHODS, useMember } from "./crypto/allowed.ts";
 import { Objects } from "./crypto/objects.ts";
 import { addToLabel, Values } from "./crypto/values.ts";
 import type { CertificateData, CryptoKeyData, Fate, KeyData, Step, Tagged } from "./crypto/wire.ts";
 import type { NativeContext } from "./module.ts";
+
+const WINDOW_BYTES = 256 * KB;
 
 /** The signatures of Web Crypto that are the same on every run. */
 const REPEATABLE_SIGNATURE = /^(HMAC|KMAC\d+|Ed\d+|RSASSA-PKCS1-v1_5)$/;
@@ -24,6 +27,7 @@ export function createCrypto(context: NativeContext) {
   const values = new Values();
   const objects = new Objects(values);
   const toArguments = (args: unknown[]): unknown[] => Array.from(args, values.fromGuest);
+  let window: Uint8Array | undefined;
   context.retireWhen(() => objects.isHeavy);
 
   return {
@@ -76,6 +80,29 @@ export function createCrypto(context: NativeContext) {
 
     run: (id: number, steps: Step[], repeated: number, fate: Fate): unknown =>
       objects.run(Number(id), steps, repeated, fate),
+    /** Memory that the guest and the worker share. Data that is put there is copied only once. */
+    openWindow(): Uint8Array {
+      window ??= new Uint8Array(new SharedArrayBuffer(WINDOW_BYTES));
+      return window;
+    },
+    updateFromWindow(id: number, length: number): void {
+      objects.run(Number(id), [["update", window?.subarray(0, length)]], 0, "hold");
+    },
+
+    /** The commonest use of a hash or an HMAC, in one quick call. */
+    digest(
+      algorithm: string,
+      data: string | Uint8Array,
+      encoding: BinaryToTextEncoding,
+      key?: string | Uint8Array,
+    ): unknown {
+      if (key === undefined) return crypto.hash(algorithm, data, encoding);
+      return crypto
+        .createHmac(algorithm, values.fromGuest(key) as string)
+        .update(data)
+        .digest(encoding);
+    },
+
     release: (id: number): void => objects.release(id),
     free: (id: number): void => objects.free(id),
   };

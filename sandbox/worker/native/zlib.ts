@@ -80,8 +80,8 @@ function requireInteger(name: string, value: unknown, min: number, max: number):
 }
 
 function requireBytes(value: unknown): Uint8Array {
-  if (value instanceof Uint8Array && value.buffer instanceof ArrayBuffer) return value;
-  throw new TypeError("The data for zlib must be bytes.");
+  if (!(value instanceof Uint8Array)) throw new TypeError("The data for zlib must be bytes.");
+  return value.buffer instanceof ArrayBuffer ? value : new Uint8Array(value); // Shared memory could grow later.
 }
 
 // Boundary: guest -> worker. Only these options pass, and Node's public constructor checks them.

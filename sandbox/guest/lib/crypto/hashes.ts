@@ -7,9 +7,11 @@ import { callable } from "./callable.ts";
 import { LazyTransform } from "./lazy-transform.ts";
 import { NativeObject } from "./native-object.ts";
 
-/** Large data goes to the worker in parts of this size, which are copied within the processor's cache. */
-const PART_BYTES = 65_536;
+/** A long text goes to the worker in parts of this size, so that it is never copied whole. */
+const PART_CHARS = 65_536;
 const ALWAYS_VALID_ENCODINGS: unknown[] = [undefined, "utf8", "utf-8", "buffer"];
+/** The worker gives a digest in these, and the bytes can be had back from the text. */
+const TEXT_ENCODINGS: unknown[] = ["hex", "base64", "base64url"];
 
 /** The creators and algorithms that have worked, for which the worker need not be asked before the result is wanted. */
 const knownToWork = new Set<string>();
@@ -24,12 +26,10 @@ function create(creator: string, algorithm: unknown, args: unknown[], areArgsPla
 }
 
 function update(object: NativeObject, data: unknown, encoding: unknown): void {
-  if (ArrayBuffer.isView(data)) {
-    const bytes = toBytes(data);
-    for (let at = 0; at < bytes.length; at += PART_BYTES) object.defer("update", bytes.subarray(at, at + PART_BYTES));
-  } else if (typeof data === "string" && ALWAYS_VALID_ENCODINGS.includes(encoding)) {
+  if (ArrayBuffer.isView(data)) object.update(toBytes(data));
+  else if (typeof data === "string" && ALWAYS_VALID_ENCODINGS.includes(encoding)) {
     for (let at = 0, end = 0; at < data.length; at = end) {
-      end = at + PART_BYTES + (Number(data.codePointAt(at + PART_BYTES - 1)) > 0xffff ? 1 : 0);
+      end = at + PART_CHARS + (Number(data.codePointAt(at + PART_CHARS - 1)) > 0xffff ? 1 : 0);
       object.defer("update", data.slice(at, end));
     }
   } else object.change("update", data, encoding);
@@ -49,7 +49,7 @@ const IS_FINALIZED = Symbol("isFinalized");
 class Digest extends LazyTransform {
   readonly [OBJECT]: NativeObject;
   /** Set once the worker has freed the object. Both `digest()` and the end of the stream give it. */
-  [DIGEST]: Buffer | undefined;
+  [DIGEST]: { value: Buffer | string; encoding: unknown } | undefined;
   /** Whether `digest()` has been called. */
   [IS_FINALIZED] = false;
 
@@ -66,7 +66,7 @@ class Digest extends LazyTransform {
 
   digest(encoding?: unknown): unknown {
     if (this[IS_FINALIZED]) throw finalized();
-    const result = encode(this.#finish(), encoding);
+    const result = this.#finish(encoding);
     this[IS_FINALIZED] = true;
     return result;
   }
@@ -77,13 +77,18 @@ class Digest extends LazyTransform {
   }
 
   override _flush(done: Done): void {
-    this.push(Buffer.from(this.#finish()));
+    this.push(this.#finish("buffer"));
     done();
   }
 
-  #finish(): Buffer {
-    this[DIGEST] ??= this[OBJECT].end("digest") as Buffer;
-    return this[DIGEST];
+  #finish(wanted: unknown): Buffer | string {
+    if (!this[DIGEST]) {
+      const encoding = TEXT_ENCODINGS.includes(wanted) ? String(wanted) : "buffer";
+      this[DIGEST] = { value: this[OBJECT].digest(encoding) as Buffer | string, encoding };
+    }
+    const { value, encoding } = this[DIGEST];
+    if (typeof value !== "string") return encode(value, wanted);
+    return wanted === encoding ? value : encode(Buffer.from(value, encoding as BufferEncoding), wanted);
   }
 }
 

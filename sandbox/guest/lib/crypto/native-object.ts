@@ -7,6 +7,7 @@ const STEP_BYTES = 64;
 
 const owners = new Owners((id) => native.free(id));
 let lastId = 0;
+let window: Uint8Array | undefined;
 
 const sizeOf = (value: unknown): number =>
   typeof value === "string" ? value.length : ((value as Partial<ArrayBuffer> | undefined)?.byteLength ?? 0);
@@ -52,6 +53,29 @@ export class NativeObject {
     return this.#bytes > SMALL_BYTES ? this.check() : this;
   }
 
+  /** Gives data to a hash or a signature. */
+  update(bytes: Uint8Array): void {
+    if (bytes.length <= SMALL_BYTES) {
+      this.defer("update", bytes);
+      return;
+    }
+    if (!this.#isHeld || this.#steps.length > 0) this.#hold();
+    window ??= native.openWindow();
+    for (let at = 0; at < bytes.length; at += window.length) {
+      const part = bytes.subarray(at, at + window.length);
+      window.set(part);
+      native.updateFromWindow(this.#id, part.length);
+    }
+  }
+
+  /** Ends a hash or an HMAC. Most have had one update, no options, and no need of the worker so far. */
+  digest(encoding: string): unknown {
+    const [, algorithm, key] = this.#creation;
+    const [, update, more] = this.#steps;
+    if (this.#isHeld || this.#sent > 0 || more || update?.[0] !== "update") return this.end("digest", encoding);
+    return fromNative(native.digest(algorithm as string, update[1] as string, encoding as "hex", key as string));
+  }
+
   /** Runs a step that changes the object. */
   change(method: string, ...args: unknown[]): unknown {
     this.#add(method, args);
@@ -83,14 +107,17 @@ export class NativeObject {
   copy(options: unknown): NativeObject {
     if (this.#isHeld) {
       this.#send();
-      const copy = new NativeObject("copyOf", this.#id, options);
-      copy.#bytes = Number.POSITIVE_INFINITY;
-      return copy.check();
+      return new NativeObject("copyOf", this.#id, options).#hold();
     }
     const copy = new NativeObject(...this.#creation);
     [copy.#steps, copy.#bytes] = [[...this.#steps], this.#bytes];
     copy.change("copy", options);
     return copy;
+  }
+
+  #hold(): this {
+    this.#bytes = Number.POSITIVE_INFINITY;
+    return this.check();
   }
 
   #add(name: string, args: unknown[]): Step {
