@@ -14,6 +14,10 @@ const BYTES = 2;
 export const byteSize = (payload: Payload | undefined): number =>
   typeof payload === "string" ? Buffer.byteLength(payload) : (payload?.byteLength ?? 0);
 
+/** Bytes are viewed, not copied. */
+export const toBuffer = (payload: Payload): Buffer =>
+  typeof payload === "string" ? Buffer.from(payload) : Buffer.from(payload.buffer, payload.byteOffset, payload.length);
+
 export function encode({ kind, id, json, payload, interruptMs = 0 }: Frame): Buffer {
   const jsonBytes = Buffer.byteLength(json);
   const payloadBytes = byteSize(payload);

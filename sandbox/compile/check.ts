@@ -75,14 +75,14 @@ const REMEDIES: [RegExp, string][] = [
   [/ type 'Context'/, "ctx has tool, gate and on. The rest is on `call`, the second argument of run."],
   [
     / type 'Call'/,
-    "call has storage, secret, exec, tool, signal and progress. For the rest, use fetch, node:fs and console.",
+    "call has storage, secret, secretValue, exec, tool, signal and progress. For the rest, use Node's modules and globals.",
   ],
   [/ type 'Tool</, "A tool is { name, description, parameters, examples: [{ input, output }], run(input, call) }."],
   [
     / type 'Example'/,
     "An example has input, output or error, and files, written, responses, commands, tools, storage or now.",
   ],
-  [/ type 'Permissions'/, "The permissions are read, write, net, secrets, exec and tools."],
+  [/ type 'Permissions'/, "The permissions are read, write, net, secrets, secretValues, exec and tools."],
 ];
 
 function toFault(diagnostic: ts.Diagnostic, file: string): Fault {

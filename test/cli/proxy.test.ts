@@ -99,7 +99,12 @@ test("behind a proxy, a name may have no address here, but no private one that i
   const addresses = { "mixed.test": ["93.184.216.34", "10.0.0.1"], "listed.test": ["10.0.0.2"] };
   const resolve = async (name) => addresses[name].map((address) => ({ address, family: 4 }));
   const net = ["*.remote.test", "mixed.test", "listed.test", "10.0.0.2"];
-  await using network = new Network({ name: "get", permissions: { net, secrets: {} } }, new Map(), proxy.env, resolve);
+  await using network = new Network(
+    { name: "get", permissions: { net, sockets: [], secrets: {} } },
+    new Map(),
+    proxy.env,
+    resolve,
+  );
   const options = { privateEntries: net, admit() {}, env: proxy.env, resolve, signal: never };
   const urls = ["a.remote.test", "mixed.test", "listed.test"].map((name) => `http://${name}:${server.port}/`);
   for (const get of [

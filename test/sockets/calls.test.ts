@@ -117,13 +117,14 @@ test("node:http needs no port and swaps placeholders, and only sockets and value
   expect([servers.http.accepted(), servers.echo.accepted()]).toEqual(before);
 });
 
-test("a placeholder is not written to a socket, plain or in base64", async () => {
+test("a placeholder is not written to a socket, plain, in base64 or masked as by a WebSocket", async () => {
   const { output } = await call(({ net, failure, call, at }) => {
     const login = `\0me\0${call.secret("TOKEN")}`;
     const send = async (bytes) => (await failure(net.connect(at.listener, "127.0.0.1").end(bytes))).message;
-    return Promise.all([login, btoa(login)].map(send));
+    const masked = Buffer.from(login).map((byte, index) => byte ^ [7, 200, 31, 90][index % 4]);
+    return Promise.all([login, btoa(login), masked].map(send));
   });
-  expect(output).toEqual(Array(2).fill(expect.stringContaining('Declare secretValues: ["TOKEN"]')));
+  expect(output).toEqual(Array(3).fill(expect.stringContaining('Declare secretValues: ["TOKEN"]')));
   expect(heard).toEqual([]);
 });
 

@@ -224,7 +224,7 @@ test("rho try and rho test print what they found, with a plugin's text escaped, 
   expect(server.requests).toEqual([]);
   await using asking = t.begin(["try", "work", ping], { terminal: true });
   const flagged = t.cli("try", "work", ping, "--live");
-  await asking.sees(`reach ${server.host} over the network`);
+  await asking.sees(`open connections to ${server.host}`);
   await asking.sees("[y/N]");
   asking.type("y\n");
   expect([(await asking.done).status, (await flagged).status]).toEqual([0, 0]);

@@ -3,10 +3,8 @@
 import { denied } from "../../../base/errors.ts";
 import { Redactor } from "../../../base/secrets/redactor.ts";
 import { spellings } from "../../../base/secrets/spellings.ts";
+import { toBuffer } from "../../frames.ts";
 import type { Payload } from "../../protocol.ts";
-
-const toBuffer = (payload: Payload): Buffer =>
-  typeof payload === "string" ? Buffer.from(payload) : Buffer.from(payload.buffer, payload.byteOffset, payload.length);
 
 export class LeakCheck {
   readonly #secrets: { name: string; forms: Buffer[]; redactor: Redactor }[];

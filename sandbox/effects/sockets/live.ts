@@ -1,9 +1,7 @@
 // The real sockets of one call. They all close when it ends.
 import type { Socket } from "node:net";
 import { duplexPair } from "node:stream";
-import { denied } from "../../../base/errors.ts";
-import { placeholderFor, requireNoPlaceholder } from "../../../base/secrets/placeholders.ts";
-import { spellings } from "../../../base/secrets/spellings.ts";
+import { byteSize } from "../../frames.ts";
 import { MAX } from "../../limits.ts";
 import type { Payload } from "../../protocol.ts";
 import { type EffectContext, type EffectReply, SystemError } from "../handler.ts";
@@ -13,6 +11,7 @@ import { Connection } from "./connection.ts";
 import { Dialer } from "./dial.ts";
 import { closedError, toSocketError } from "./errors.ts";
 import type { SocketPermissions } from "./permission.ts";
+import { createPlaceholderCheck } from "./placeholders.ts";
 import type { Addresses, ConnectEffect, SocketEffect } from "./requests.ts";
 import { Handshakes } from "./tls.ts";
 
@@ -31,16 +30,14 @@ export class LiveSockets implements AsyncDisposable {
   readonly #handshakes = new Handshakes();
   readonly #open = new Map<number, Connection>();
   readonly #opening = new Set<number>();
-  /** Each secret's name, with the forms that its placeholder takes in a protocol, such as base64. */
-  readonly #placeholders: [name: string, forms: string[]][];
+  readonly #requireNoPlaceholder: (payload: Payload) => void;
   /** Set by the first write. Once it resolves, the call can no longer restart. */
   #committed: Promise<void> | undefined;
 
   constructor(run: Run, resolver: Resolver = systemResolver) {
     this.#run = run;
     this.#dialer = new Dialer(run.plugin, run.env, resolver);
-    const names = Object.keys(run.plugin.permissions.secrets);
-    this.#placeholders = names.map((name) => [name, [...new Set(spellings(placeholderFor(name)))]]);
+    this.#requireNoPlaceholder = createPlaceholderCheck(Object.keys(run.plugin.permissions.secrets));
   }
 
   async perform(effect: SocketEffect, context: EffectContext): Promise<EffectReply> {
@@ -89,21 +86,8 @@ export class LiveSockets implements AsyncDisposable {
     return describeAddresses(socket);
   }
 
-  /** rho swaps placeholders only in HTTP requests. Here one would go out as a wrong password, or be stored as data. */
-  #requireNoPlaceholder(payload: Payload): void {
-    const bytes =
-      typeof payload === "string" ? payload : Buffer.from(payload.buffer, payload.byteOffset, payload.length);
-    const [name] = this.#placeholders.find(([, forms]) => forms.some((form) => bytes.includes(form))) ?? [];
-    if (name) {
-      throw denied(
-        `The placeholder of the secret ${name} was written to a connection, where rho can't swap in its value.`,
-        `Declare secretValues: ["${name}"] in place of its entry in permissions.secrets, and propose it again.`,
-      );
-    }
-    requireNoPlaceholder("What was written to the connection", bytes, "Leave that part out.");
-  }
-
   async #write(connection: Connection, payload: Payload, context: EffectContext): Promise<void> {
+    if (byteSize(payload) > MAX.socketWriteBytes) throw new TypeError("A write must be sent in parts.");
     this.#requireNoPlaceholder(payload);
     // rho can't tell a query from an update, so any byte counts as an act that must not be repeated.
     this.#committed ??= this.#run.actOutside({}, context, async () => undefined);
