@@ -60,7 +60,7 @@ export class Rechecker {
     await using compiler = new Compiler(sandbox);
     const compiled = await compiler.compile(
       { name, sources, sourceHash: old.sourceHash },
-      { pinned: packages, signal },
+      { pinned: packages, signal, isApproved: true },
     );
     if ("build" in compiled) {
       const build = withApprovedPowers(compiled.build, old.declaration);

@@ -13,6 +13,7 @@ import { bundle } from "./bundle.ts";
 import { Checker } from "./check.ts";
 import { createLocator, type Locate, parseDeclaration, requireShape } from "./declare.ts";
 import { declareForExamples, runExamples } from "./examples.ts";
+import { findIdleGrants } from "./idle-grants.ts";
 import { Imports } from "./imports.ts";
 import { packIfUsed } from "./pack.ts";
 import { findAddons } from "./packages/addons.ts";
@@ -33,6 +34,8 @@ export interface CompileOptions {
   examples?: Examples;
   /** Stops the download of packages. */
   signal?: AbortSignal;
+  /** Set for sources that a person has already approved. They are not refused for a permission that has no effect. */
+  isApproved?: boolean;
 }
 
 const NOT_WHILE_LOADING = "It asked for a file or a request: move that into a tool's run.";
@@ -71,11 +74,12 @@ export class Compiler implements AsyncDisposable {
   }
 
   /** Rejects only if the failure is not the plugin's fault, as when the sandbox can't start. */
-  compile(snapshot: Snapshot, { pinned = [], examples, signal }: CompileOptions = {}): Promise<Compiled> {
+  compile(snapshot: Snapshot, options: CompileOptions = {}): Promise<Compiled> {
+    const { pinned = [], signal } = options;
     return this.#oneAtATime(async () => {
       try {
         const installed = await this.#install(snapshot, pinned, signal);
-        return { build: await this.#build(snapshot, installed, examples) };
+        return { build: await this.#build(snapshot, installed, options) };
       } catch (error) {
         if (error instanceof CompileError) return { problems: error.toProblems(snapshot.name) };
         throw error;
@@ -89,7 +93,8 @@ export class Compiler implements AsyncDisposable {
     return install(snapshot, { env: this.#sandbox.env, project: this.#sandbox.bounds.root, pinned, signal });
   }
 
-  async #build(snapshot: Snapshot, installed: Installed | undefined, examples: Examples): Promise<Build> {
+  async #build(snapshot: Snapshot, installed: Installed | undefined, options: CompileOptions): Promise<Build> {
+    const { examples, isApproved } = options;
     const { name, sources, sourceHash } = snapshot;
     const imports = new Imports(snapshot, installed);
     if (Object.hasOwn(sources, IMPORT_MAP))
@@ -120,6 +125,7 @@ export class Compiler implements AsyncDisposable {
     if (!forExamples.ok) throw toLoadError(forExamples, locate);
     const declared = parseDeclaration(outcome.output, name, locate);
     const registered = requireShape(forExamples.output, locate);
+    if (!isApproved) throwIfAny(findIdleGrants(declared, this.#sandbox.bounds, locate));
     throwIfAny(findMissingPermissions(findings.uses, declared.permissions));
 
     const { passed, faults } =

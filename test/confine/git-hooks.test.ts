@@ -33,7 +33,7 @@ test("a plugin that may write everything can't write what git runs", async () =>
   nameHooks(rho);
   const body = `fs.mkdirSync(dirname(input.path), { recursive: true }); fs.writeFileSync(input.path, "x"); return null;`;
   const top = 'import fs from "node:fs"; import { dirname } from "node:path";';
-  await rho.install("put", body, { top, fields: 'permissions: { write: ["**", ".husky/**"] },' });
+  await rho.install("put", body, { top, fields: 'permissions: { write: ["**", ".*/**"] },' });
   for (const path of [...GUARDED, "HOOKS/pre-commit", "lib/linked/pre-push"])
     expect([path, await rho.call("put", { path })]).toMatchObject([path, { error: { code: "denied" } }]);
   expect(await rho.call("put", { path: "tools/other" })).toMatchObject({ ok: true });

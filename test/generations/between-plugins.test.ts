@@ -70,7 +70,7 @@ test("calls nest four deep, never re-enter a plugin, and don't deadlock the pool
   for (let level = 0; level < 6; level++) {
     const body = `if (input.to === ${level}) return input.back ? call.tool("p0", { to: 0 }) : ${level};
       return call.tool("p${level + 1}", input);`;
-    rho.save(`p${level}.ts`, plugin(`p${level}`, body, calls(`p${level + 1}`, "p0")));
+    rho.save(`p${level}.ts`, plugin(`p${level}`, body, calls(`p${level + 1}`, ...(level > 0 ? ["p0"] : []))));
   }
   await rho.approveAll();
   expect(await rho.call("p0", { to: 4 })).toEqual({ ok: true, output: 4 });
@@ -78,7 +78,7 @@ test("calls nest four deep, never re-enter a plugin, and don't deadlock the pool
     code: "denied",
     message: expect.stringContaining("4 deep"),
   });
-  for (const to of [0, 2]) {
+  for (const to of [1, 2]) {
     expect((await rho.call("p0", { to, back: true })).error).toMatchObject({
       code: "denied",
       message: expect.stringContaining("re-enter"),

@@ -20,6 +20,10 @@ export interface SpawnOptions {
 export const unsupported = (message: string): Error =>
   Object.assign(new Error(message), { code: "ERR_FEATURE_UNAVAILABLE_ON_PLATFORM" });
 
+// Packages that run programs, such as execa, take it for granted that there is a PATH to add to. This one is inherited,
+// so that `process.env` still lists nothing.
+Object.setPrototypeOf(process.env, Object.defineProperty({}, "PATH", { value: "/usr/bin:/bin", writable: true }));
+
 interface GuestCommand {
   program: string;
   args: string[];
