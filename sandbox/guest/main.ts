@@ -64,6 +64,7 @@ async function start(work: (job: JobState) => unknown): Promise<void> {
   loop.isTurning = true;
   loop.context = undefined;
   dropTimers(); // The last job's promises may have started some after its end.
+  if (cleanups.size > 0) runCleanups(); // They may have added cleanups too.
   try {
     const value = await work(job);
     if (current === job) succeed(value);

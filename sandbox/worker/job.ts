@@ -40,7 +40,8 @@ export class RunningJob {
       while (isolate.hasNativeWork) {
         flush();
         const deliverResult = await isolate.awaitNativeWork();
-        if (this.#end) this.#isRetired = true;
+        // A module may keep a promise that it made as it loaded, such as that of a key, for its calls to await.
+        if (this.#end && first.kind !== Kind.load) this.#isRetired = true;
         else this.#enter(isolate, () => deliverResult(interruptMs));
         wakeMs = this.#turnLoop(isolate, interruptMs);
       }

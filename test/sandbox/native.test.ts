@@ -89,6 +89,14 @@ test("keys, hashes and streams last from call to call", async () => {
   expect(await box.call(build, { input: { isLast: true } })).toMatchObject({ output: [true, "ab", true] });
 });
 
+test("a call can await work that its module started as it loaded", async () => {
+  const top = `${imports}
+    const key = crypto.subtle.generateKey({ name: "AES-GCM", length: 128 }, true, ["encrypt"]).then((key) => crypto.subtle.exportKey("raw", key));
+    const packed = Array.from({ length: 40 }, () => new Promise((done) => zlib.gzip("a", (_error, bytes) => done(bytes))));`;
+  const body = "return [(await key).byteLength, (await Promise.all(packed)).length];";
+  expect(await box.run(body, { imports: top })).toMatchObject({ output: [16, 40] });
+});
+
 test("a plugin can't change the worker for others, or have it load anything", async () => {
   const body = attempts({
     fips: "c.setFips(true)",

@@ -4,7 +4,6 @@ import {
   fillRandom,
   fromNative,
   illegalConstructor,
-  invalidThis,
   native,
   randomUUID,
   toArguments,
@@ -30,15 +29,12 @@ export class SubtleCrypto {
   }
 
   static supports(...args: unknown[]): unknown {
-    // biome-ignore lint/complexity/noThisInStatic: Node checks what the method was called on.
-    if (this !== SubtleCrypto) throw invalidThis("SubtleCrypto constructor");
     return native.supports(toArguments(args));
   }
 }
 
 for (const [name, length] of Object.entries(SUBTLE_METHODS)) {
-  async function method(this: unknown, ...args: unknown[]): Promise<unknown> {
-    if (this !== subtle) throw invalidThis("SubtleCrypto");
+  async function method(...args: unknown[]): Promise<unknown> {
     return fromNative(await native.subtle(name, toArguments(args)));
   }
   Object.defineProperties(method, { name: { value: name }, length: { value: length } });
@@ -52,12 +48,10 @@ export class Crypto {
   }
 
   get subtle(): SubtleCrypto {
-    if (this !== crypto) throw invalidThis("Crypto");
     return subtle;
   }
 
   getRandomValues(...args: unknown[]): unknown {
-    if (this !== crypto) throw invalidThis("Crypto");
     if (args.length === 0) {
       const message = "Failed to execute 'getRandomValues' on 'Crypto': 1 argument required, but only 0 present.";
       throw codedError(TypeError, "ERR_MISSING_ARGS", message);
@@ -74,7 +68,6 @@ export class Crypto {
   }
 
   randomUUID(): string {
-    if (this !== crypto) throw invalidThis("Crypto");
     return randomUUID();
   }
 }

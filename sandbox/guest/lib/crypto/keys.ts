@@ -6,9 +6,6 @@ import { builders, DATA, useMember, withData } from "./values.ts";
 
 export const illegalConstructor = (): Error => codedError(TypeError, "ERR_ILLEGAL_CONSTRUCTOR", "Illegal constructor");
 
-export const invalidThis = (type: string): Error =>
-  codedError(TypeError, "ERR_INVALID_THIS", `Value of "this" must be of type ${type}`);
-
 /** Makes a class look as Web IDL defines it: its members are enumerable, and it has a tag. */
 export function defineInterface<T extends object>(
   Class: { name: string; prototype: T },
@@ -79,7 +76,7 @@ const shownFields = new WeakMap<object, { algorithm: object; usages: string[] }>
 
 function getShown(key: CryptoKey): { algorithm: object; usages: string[] } {
   const shown = shownFields.get(key);
-  if (!shown) throw invalidThis("CryptoKey");
+  if (!shown) throw codedError(TypeError, "ERR_INVALID_THIS", 'Value of "this" must be of type CryptoKey');
   return shown;
 }
 

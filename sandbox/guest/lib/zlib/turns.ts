@@ -1,6 +1,6 @@
 // Lets only a few streams begin at once. Each takes memory in the worker from its first write, and a plugin may well
 // start thousands together, as in `Promise.all(files.map(gzip))`.
-import { cleanups } from "../../bridge.ts";
+import { cleanups, whenCalled } from "../../bridge.ts";
 
 const MAX_BUSY = 16;
 
@@ -8,7 +8,7 @@ const MAX_BUSY = 16;
 let busy = 0;
 const waiting = new Set<() => void>();
 
-/** A call's immediates end with it. */
+/** A call's immediates end with it. Those that loading leaves go on in the first call. */
 function forget(): void {
   busy = 0;
   waiting.clear();
@@ -23,7 +23,7 @@ export function whenThereIsRoom(write: () => void): void {
 /** Reports a write in a later turn of the event loop. */
 export function reportLater(report: () => void): void {
   busy++;
-  cleanups.add(forget);
+  whenCalled(() => cleanups.add(forget));
   setImmediate(() => {
     busy--;
     try {
