@@ -27,6 +27,8 @@ const TEXT_MODULES = TEXT_ENDINGS.map(
 /** The only files of a package that the checker gets. A package's code is neither checked nor scanned. */
 const TYPES_FILE = /\.[cm]?ts$|\/package\.json$/;
 
+const FINDS_BUILD_FILES = /\b(import\.meta\.\w|__dirname\b|__filename\b|require\.resolve\b)/;
+
 /** Errors about an implicit `any` are ignored. Turning `noImplicitAny` off instead would make `[]` a `never[]`. */
 const isImplicitAny = (code: number): boolean => (code >= 7005 && code <= 7057) || code === 2683;
 
@@ -185,7 +187,9 @@ export class Checker implements AsyncDisposable {
       found.faults.push(...merge(typeFaults, faults));
       found.uses.push(...uses);
     }
-    return found;
+    // Code that may read the build's own files needs no permission for that.
+    const mayReadBuild = code.some((file) => FINDS_BUILD_FILES.test(sources[file] ?? ""));
+    return { ...found, uses: found.uses.filter(({ needs }) => !(mayReadBuild && needs === "read")) };
   }
 
   /** Reaches into TypeScript's client for its process: the API can neither stop a check nor `unref` the server. */

@@ -5,12 +5,21 @@ import { orUndefined } from "../../base/fallback.ts";
 import { MODULES } from "../guest/manifest.ts";
 import { isPath, parsePackageName } from "../modules/paths.ts";
 import { OWN_NAMESPACE } from "../place.ts";
+import { mayLoadLate } from "./file-scope.ts";
+import { CODE_FILE } from "./file-types.ts";
 import { missingModule, missingPackage } from "./missing.ts";
 import { loadOwnFile, refuse, toVirtualPath } from "./own-files.ts";
 import { PackageStubs, STUB_NAMESPACE } from "./package-stubs.ts";
 import type { Installed } from "./packages/install.ts";
 import { PackageTree } from "./packages/tree.ts";
-import { findByPath, findInMap, type ImportMap, isOwnSource, readImportMap } from "./project/import-map.ts";
+import {
+  findByPath,
+  findInMap,
+  type ImportMap,
+  isOwnSource,
+  pickOwnSources,
+  readImportMap,
+} from "./project/import-map.ts";
 import { findEntryFile, findWord, PLUGINS_ROOT, type Snapshot } from "./snapshot.ts";
 
 // Boundary: plugin -> host. By default esbuild reads any file that an import, a tsconfig or a source map comment names.
@@ -47,6 +56,10 @@ export class Imports {
 
   get plugin(): Plugin {
     const filter = /(?:)/;
+    const { name, sources } = this.snapshot;
+    const loadsLate = Object.entries(pickOwnSources(name, sources)).some(
+      ([file, text]) => CODE_FILE.test(file) && mayLoadLate(text),
+    );
     return {
       name: "snapshot",
       setup: (bundler) => {
@@ -56,8 +69,8 @@ export class Imports {
         // Reached only when a computed import leaves the plugin, as by spelling its `../` with `\x2e` escapes.
         serve("file", () => ({ errors: [{ text: COMPUTED_PATH, detail: "bad_import" }] }));
         serve(GUEST_NAMESPACE, (path) => ({ contents: `module.exports = __rho.require(${JSON.stringify(path)});` }));
-        serve(OWN_NAMESPACE, (path) => loadOwnFile(this.snapshot, this.map, path));
-        serve(STUB_NAMESPACE, (name) => this.stubs.load(name));
+        serve(OWN_NAMESPACE, (path) => loadOwnFile(this.snapshot, this.map, path, loadsLate));
+        serve(STUB_NAMESPACE, (stub) => this.stubs.load(stub));
       },
     };
   }

@@ -24,7 +24,12 @@ export function toVirtualPath(file: string): string {
  */
 export const createDeadEndFolder = (text: string): string => `/dev/null${"/_".repeat(text.split("../").length)}`;
 
-export function loadOwnFile({ name, sources }: Snapshot, { folder }: ImportMap, file: string): OnLoadResult {
+export function loadOwnFile(
+  { name, sources }: Snapshot,
+  { folder }: ImportMap,
+  file: string,
+  loadsLate: boolean,
+): OnLoadResult {
   const text = sources[file] ?? "";
   if (TEXT_FILE.test(file)) return { loader: "text", contents: text };
   if (file.endsWith(".json")) return { loader: "json", contents: text };
@@ -34,7 +39,7 @@ export function loadOwnFile({ name, sources }: Snapshot, { folder }: ImportMap, 
   const location = isOwnSource(name, file)
     ? JSON.stringify(BUILD_ROOT + toVirtualPath(file))
     : `__rho.require("node:path").resolve(${JSON.stringify(posix.join(folder, file))})`;
-  const code = addFileScope(location, text);
+  const code = addFileScope(location, text, loadsLate && isOwnSource(name, file) ? file : undefined);
   return {
     loader,
     resolveDir: createDeadEndFolder(text),

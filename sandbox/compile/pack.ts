@@ -75,7 +75,7 @@ async function packFiles(own: Map<string, Uint8Array>, tree: PackageTree): Promi
 
 /** A build holds no files if it has no packages, and its code never asks where it is. */
 export async function packIfUsed({ snapshot, tree }: Imports, { code }: Bundle): Promise<PackedFiles | undefined> {
-  if (tree.packages.size === 0 && !/__rhoFile|__require\(|"node:module"/.test(code)) return undefined;
+  if (tree.packages.size === 0 && !/__rhoFile|"node:module"/.test(code)) return undefined;
   const own = Object.entries(pickOwnSources(snapshot.name, snapshot.sources)).map(
     ([file, text]) => [toVirtualPath(file), toFileBytes(file, text)] as const,
   );

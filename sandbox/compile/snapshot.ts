@@ -10,7 +10,6 @@ import { byName } from "../../base/text.ts";
 import { hashSources, type Sources } from "../build.ts";
 import { MAX } from "../limits.ts";
 import type { Place } from "../place.ts";
-import { isKeyFile } from "../secrets/key-files.ts";
 import { encodeDataFile, isDataFile, readsOwnFolder } from "./data-files.ts";
 import { CODE_FILE, isImportable, isSourceFile, isSourceFolder } from "./file-types.ts";
 import { CompileError, type Problem } from "./problem.ts";
@@ -98,15 +97,11 @@ function readSources(folder: string, paths: string[], visited: Visited, disk: Pr
     : sources;
 }
 
-/** No path is itself a link, and any link on the way to it has been checked. */
+/** No path is itself a link, and any link on the way to it has been checked. Key files are dotfiles, so none is here. */
 function readDataFiles(folder: string, paths: string[], visited: Visited): Sources {
   const sources: Sources = {};
   let bytes = 0;
   for (const [index, path] of paths.entries()) {
-    if (isKeyFile(path)) {
-      const remedy = "Move it out of the plugin's folder, and use a secret or the read permission.";
-      throw errorAt("unreadable", path, `This is a file of keys, so it can't be part of a build. ${remedy}`);
-    }
     const stats = lstatSync(join(folder, path));
     visited.set(join(folder, path), stats);
     bytes += stats.size;

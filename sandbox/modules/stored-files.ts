@@ -8,6 +8,9 @@ import { KB } from "../../base/bytes.ts";
 /** The most that a chunk holds before it is compressed. Chunk N starts at position N * CHUNK_BYTES. */
 export const CHUNK_BYTES: number = 256 * KB;
 
+/** The folder, among a build's files, of the packages from the registry. Its `node_modules` has a link to each. */
+export const PACKAGE_STORE = "/npm";
+
 /** Where a file's content is. */
 export type Extent = [position: number, size: number];
 

@@ -43,7 +43,7 @@ describe("versions", () => {
     ]);
   });
 
-  test("peers share the plugin's copy, cycles end, and what is optional, bundled or for development is not fetched", async () => {
+  test("peers share the plugin's copy, cycles end, and what is bundled, for development or an optional peer is not fetched", async () => {
     const [host] = [release("host", "1.0.0"), release("host", "1.5.0")];
     const ping = release("ping", "1.0.0", {
       dependencies: { pong: "1", inside: "1", fast: "1", "@types/node": "*" },

@@ -4,14 +4,13 @@ import { posix } from "node:path";
 import { entries } from "tar";
 import { formatBytes } from "../../../base/bytes.ts";
 import { errorMessage } from "../../../base/errors.ts";
+import { PACKAGE_STORE } from "../../modules/stored-files.ts";
 import { CompileError, compileError } from "../problem.ts";
 import { formatPackage, type Resolution, type ResolvedPackage } from "./graph.ts";
 import { MAX_PACKAGES, overLimit } from "./limits.ts";
 import { PackageTree } from "./tree.ts";
 
-const STORE = "/npm";
-
-const storeEntry = (chosen: ResolvedPackage): string => `${STORE}/${formatPackage(chosen).replace("/", "+")}`;
+const storeEntry = (chosen: ResolvedPackage): string => `${PACKAGE_STORE}/${formatPackage(chosen).replace("/", "+")}`;
 const packageRoot = (chosen: ResolvedPackage): string => `${storeEntry(chosen)}/node_modules/${chosen.name}`;
 
 /** `total` counts what all of the plugin's tarballs have held so far. */
@@ -49,11 +48,11 @@ export async function unpack(pluginFolder: string, { plugin, packages }: Resolut
   for (const [alias, chosen] of plugin.dependencies) {
     link(pluginFolder, alias, chosen);
     // Every package can import every other, as under npm's flat layout: many import one that they don't list.
-    link(STORE, alias, chosen);
+    link(PACKAGE_STORE, alias, chosen);
   }
   for (const chosen of packages) {
     for (const [alias, dependency] of chosen.dependencies) link(storeEntry(chosen), alias, dependency);
-    link(STORE, chosen.name, chosen);
+    link(PACKAGE_STORE, chosen.name, chosen);
   }
   return tree;
 }

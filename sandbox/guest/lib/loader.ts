@@ -1,4 +1,5 @@
 // What a plugin's bundle calls to load its packages. compile/package-stubs.ts writes those calls.
+import { bundled } from "./modules/bundled.ts";
 import { createRequire, esModules, isEsModule, Module } from "./modules/commonjs.ts";
 import { listExportNames, type Namespace } from "./modules/es-modules.ts";
 
@@ -68,3 +69,7 @@ export const createFileScope = (path: string): object => ({
   import: (specifier: unknown) => esModules.importFrom(path, specifier),
   require: createRequire(path),
 });
+
+export function shareModule(path: string, isEsModule: boolean, getExports: () => unknown): void {
+  bundled.set(path, { getExports, isEsModule });
+}

@@ -4,6 +4,7 @@ import { decodeUrlPath, isPath, parentFolder, resolvePath } from "../../../modul
 import type { ModuleSource } from "../../../modules/stored-files.ts";
 import { cwd } from "../../bridge.ts";
 import { port } from "../build-files.ts";
+import { bundled } from "./bundled.ts";
 import { EsModules, suggestsModule } from "./es-modules.ts";
 import { findSource, isBuiltin, listPackageFolders, loadBuiltinFor, readText, resolve, resolver } from "./files.ts";
 
@@ -119,6 +120,7 @@ export class Module {
   static _load(specifier: string, parent?: Parent): unknown {
     const path = Module._resolveFilename(specifier, parent);
     if (isBuiltin(path)) return loadBuiltinFor(parent?.filename, path.replace(/^(node:)?/, "node:"));
+    if (bundled.has(path)) return bundled.get(path)?.getExports();
     const cached = Module._cache[path];
     if (cached) return cached.exports;
     const module = new Module(path, parent);

@@ -3,6 +3,7 @@ import { moduleError } from "../../../modules/errors.ts";
 import { decodeUrlPath, isPath, parentFolder, toFileUrl } from "../../../modules/paths.ts";
 import type { ModuleImport } from "../../../modules/stored-files.ts";
 import { port } from "../build-files.ts";
+import { bundled } from "./bundled.ts";
 import { findSource, resolve, resolver } from "./files.ts";
 
 export type Namespace = Record<string, unknown>;
@@ -85,7 +86,7 @@ export class EsModules {
   }
 
   #isEsModule(path: string): boolean {
-    return path.startsWith("data:") || (!path.startsWith("node:") && this.#isModule(path));
+    return path.startsWith("data:") || (path.startsWith("/") && !bundled.has(path) && this.#isModule(path));
   }
 
   /** Compiles a module and all that it imports. Returns its id. */
@@ -121,7 +122,8 @@ export class EsModules {
       const lines = members.map(
         (name, n) => `const m${n} = all?.[${quote(name)}]; export { m${n} as ${quote(name)} };`,
       );
-      const start = `const all = __rhoLoader.require(${quote(path)}, ${quote(importer)}); export default all;`;
+      const whole = bundled.get(path)?.isEsModule ? "all.default" : "all";
+      const start = `const all = __rhoLoader.require(${quote(path)}, ${quote(importer)}); export default ${whole};`;
       id = port.compileModule("rho:facade", [start, ...lines].join("\n")).id;
       this.#facades.set(key, id);
     }
@@ -130,7 +132,7 @@ export class EsModules {
 
   #listMembers(path: string, importer: string): string[] {
     const exports = this.#loadCommonJs(path, importer);
-    if (!path.startsWith("node:") && resolver.findFormat(path) === "json") return [];
+    if (path.startsWith("/") && resolver.findFormat(path) === "json") return [];
     const isCompiled = (exports as Namespace | undefined)?.__esModule !== undefined;
     return [...new Set([...listExportNames(exports), ...(isCompiled ? ["__esModule"] : [])])];
   }
@@ -198,6 +200,7 @@ export class EsModules {
     }
     // This takes no facade, so that an error reaches the caller as it was thrown, and not as a copy.
     const exports = this.#loadCommonJs(path, importer) as Namespace;
+    if (bundled.get(path)?.isEsModule) return exports;
     if (!this.#namespaces.has(path)) {
       const namespace = Object.create(null, { [Symbol.toStringTag]: { value: "Module" } });
       for (const name of [...this.#listMembers(path, importer), "default"].sort()) {

@@ -1,0 +1,123 @@
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { toRunnable } from "../../sandbox/build.ts";
+import { writeFiles } from "../support/scratch.ts";
+import { CASES, HELPERS } from "./module-cases.ts";
+import { LINE, plugin, problem, startCompilerWithRegistry, withPackages } from "./support.ts";
+
+const { registry, accepted, refused, call, callBuild, base, root } = await startCompilerWithRegistry();
+
+describe("a package gives what it gives in Node", async () => {
+  const cases = Object.keys(CASES).map((title, index) => ({ title, name: `case-${index}` }));
+  const packages = [...Object.entries(HELPERS), ...cases.map(({ title, name }) => [name, CASES[title]])];
+  for (const [name, [manifest, files]] of packages) {
+    registry.publish({ name, ...manifest }, files);
+    writeFiles(join(base, "node_modules", name), { "package.json": JSON.stringify({ name, ...manifest }), ...files });
+  }
+  const run = `const { default: value } = await import(name); return typeof value === "function" ? value() : value;`;
+  const script = `const run = async (name) => { ${run} };
+    console.log(JSON.stringify(await Promise.all(${JSON.stringify(cases.map(({ name }) => name))}.map(run))));`;
+  const inNode = JSON.parse(
+    execFileSync(process.execPath, ["--no-warnings", "-e", script], { cwd: base, encoding: "utf8" }),
+  );
+  const parts = { parameters: "Type.Any({ type: 'object' })", body: `const { name = "path" } = input; ${run}` };
+  const dependencies = Object.fromEntries(cases.map(({ name }) => [name, "1"]));
+  const build = await accepted(withPackages(dependencies, { ...parts, examples: '{ input: { name: "case-0" } }' }));
+
+  test.each(cases)("$title", async ({ name }) => {
+    expect(await callBuild(build, { name })).toMatchObject({ ok: true, output: inNode[Number(name.slice(5))] });
+  });
+});
+
+describe("the plugin's own folder", () => {
+  test("is readable, byte for byte, with no permission and while it loads, and can't be written", async () => {
+    const top = `import fs from "node:fs"; import { here } from "./lib/here.ts"; const bytes = [...fs.readFileSync(new URL("a.wasm", import.meta.url))];`;
+    const body = `const template = fs.readFileSync(here + "/../page.hbs", "utf8");
+      return [bytes, template, fs.readdirSync(import.meta.dirname), await fs.promises.rm(import.meta.filename).catch((e) => e.code)];`;
+    const output = [[0, 97, 255], "a\r\nb", ["a.wasm", "index.ts", "lib", "page.hbs"], "EROFS"];
+    await accepted({
+      "demo/index.ts": plugin({
+        top,
+        body,
+        examples: JSON.stringify({ output }),
+        fields: 'permissions: { write: ["out"] },',
+      }),
+      "demo/lib/here.ts": "export const here = __dirname;",
+      "demo/a.wasm": Buffer.from([0, 97, 255]),
+      "demo/page.hbs": "a\r\nb",
+      "demo/.env": "KEY=1",
+      "demo/page.hbs~": "left by an editor",
+    });
+  });
+
+  test("has modules that load by a computed path, and share those that are bundled", async () => {
+    const top = 'import { seen } from "./state.ts"; import load from "./lib/load.cjs";';
+    const body = `for (const name of ["a", "b.js"]) await import(\`./commands/\${name}\`); return [seen, load("c")];`;
+    await accepted({
+      "demo/index.ts": plugin({ top, body, examples: '{ output: [["a", "b"], 3] }' }),
+      "demo/state.ts": "export const seen: string[] = [];",
+      "demo/commands/a.ts":
+        'import { ToolError } from "rho:plugin"; import { seen } from "../state.ts"; seen.push(new ToolError("a").message as string);',
+      "demo/commands/b.ts": 'import { seen } from "../state.js"; seen.push("b");',
+      "demo/lib/load.cjs": 'module.exports = (name) => require("./" + name + ".json");',
+      "demo/lib/c.json": "3",
+    });
+  });
+});
+
+test("a module of the project loads at run time under the read permission, and afresh for each call", async () => {
+  registry.publish({ name: "listed" }, { "index.js": "module.exports = 10;" });
+  const config = (n) => `import ten from "listed"; import one from "own"; export default ten + one + (${n} as number);`;
+  writeFiles(root, { "config/a.ts": config(1), "node_modules/own/index.js": "module.exports = 100;", "b.js": "" });
+  const build = await accepted(
+    withPackages(
+      { listed: "1" },
+      {
+        fields: 'permissions: { read: ["config/**", "node_modules/**"] },',
+        parameters: "Type.Object({ file: Type.Optional(Type.String()) })",
+        body: 'return input.file ? (await import(process.cwd() + "/" + input.file)).default : 0;',
+      },
+    ),
+  );
+  expect(await callBuild(build, { file: "config/a.ts" })).toMatchObject({ output: 111 });
+  writeFiles(root, { "config/a.ts": config(2) });
+  expect(await callBuild(build, { file: "config/a.ts" })).toMatchObject({ output: 112 });
+  expect(await callBuild(build, { file: "b.js" })).toMatchObject({ error: { code: "denied" } });
+});
+
+describe("the limits hold for code that is loaded late", async () => {
+  const files = {
+    "index.js": "",
+    "loops.mjs": "for (;;);",
+    "grows.cjs": "const all = []; for (;;) all.push(new Array(1e6).fill(1));",
+    "imports.mjs":
+      'for (let n = 0; ; n++) await import("data:text/javascript,export default `" + "x".repeat(1e5) + n + "`");',
+  };
+  registry.publish({ name: "runaway" }, files);
+  const build = await accepted(
+    withPackages(
+      { runaway: "1" },
+      {
+        parameters: "Type.Object({ file: Type.Optional(Type.String()) })",
+        body: 'if (input.file) await import("runaway/" + input.file);',
+      },
+    ),
+  );
+
+  test.each([
+    ["loops.mjs", "timeout", 200],
+    ["grows.cjs", "memory", 10_000],
+    ["imports.mjs", "memory", 10_000],
+  ])("%s", async (file, code, timeoutMs) => {
+    const declaration = { ...build.declaration, limits: { timeoutMs, memoryMb: 32 } };
+    expect(await call({ ...toRunnable(build), declaration }, { input: { file } })).toMatchObject({ error: { code } });
+  });
+});
+
+test("an error in a package that is loaded late has the line of the import", async () => {
+  registry.publish({ name: "fails", type: "module" }, { "index.js": 'await 0; throw new Error("inside");' });
+  expect(await refused(withPackages({ fails: "1" }, { body: 'await import("fails");' }))).toEqual([
+    problem("example_failed", "demo/index.ts", LINE.body, "inside"),
+  ]);
+});
