@@ -19,9 +19,7 @@ function describe(thrown: unknown): End {
     if (thrown instanceof ToolError) return { status: "error", code: "tool_error", message: clip(message) };
     const stack = clipStack(thrown);
     const because = cause instanceof Error ? ` (${cause.message})` : "";
-    // The error for a program that failed has its exit status as the code, or none.
-    const named = "cmd" in thrown || "pid" in thrown ? (typeof code === "string" ? code : "exec_failed") : code;
-    if (isExpected(thrown)) return { status: "error", code: clip(named), message: clip(message + because), stack };
+    if (isExpected(thrown)) return { status: "error", code: clip(code), message: clip(message + because), stack };
     if (name === "InvalidPlugin") return { status: "crash", code: clip(code), message: clip(message), stack };
     if (name === "RangeError" && message === "Array buffer allocation failed") {
       return { status: "crash", code: "memory", stack };

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
 import { runConfined } from "../../sandbox/confine/confine.ts";
+import { findProgramMemoryMb } from "../../sandbox/effects/programs/permission.ts";
 import { startRho } from "../support/rho.ts";
 import { processesWith, startProject } from "./support.ts";
 
@@ -14,13 +15,14 @@ function runSmall(at, program, args, options = {}) {
   return runConfined({ program, args }, { ...at.optionsFor(options), who: "The test", rules, memoryMb: 128 });
 }
 
-test("a program over 1 GB is killed, and the call says how to allow more", async () => {
+test("a program over its limit, 1 GB on two cores, is killed, and the call says how to allow more", async () => {
   await using rho = await startRho();
   const body = 'return (await call.exec("node", ["-e", input.script])).stdout;';
   await rho.install("hog", body, { fields: 'permissions: { exec: ["node"] }, limits: { timeoutMs: 60_000 },' });
-  expect(await rho.call("hog", { script: filling(1200, STAY) })).toMatchObject({
+  const mb = findProgramMemoryMb({ memoryMb: 128 }, { toolchain: ["node"] });
+  expect(await rho.call("hog", { script: filling(mb + 176, STAY) })).toMatchObject({
     ok: false,
-    error: { code: "memory", message: expect.stringMatching(/more than 1024 MB.*limits.memoryMb above 128/) },
+    error: { code: "memory", message: expect.stringMatching(`more than ${mb} MB.*limits.memoryMb above ${mb / 8}`) },
   });
   expect(await rho.call("hog", { script: filling(900, "console.log(1)") })).toEqual({ ok: true, output: "1\n" });
 });

@@ -90,7 +90,10 @@ test("calls nest four deep, never re-enter a plugin, and don't deadlock the pool
 
 test("a plugin calls only the tools that it declared, and never an authoring tool", async () => {
   await using rho = await startRho();
-  await rho.install("caller", "return call.tool(input.tool, input.input);", calls("plugin_write"));
+  // The grant passes the proposal's check only because a required plugin might have a tool of that name.
+  rho.save("other.ts", plugin("other", "return 1;"));
+  const fields = `${calls("plugin_write").fields} requires: { other: "*" },`;
+  await rho.install("caller", "return call.tool(input.tool, input.input);", { fields });
   for (const tool of ["plugin_write", "plugin_list"]) {
     expect((await rho.call("caller", { tool, input: { path: "x.ts", content: "" } })).error.code).toBe("denied");
   }
@@ -163,7 +166,7 @@ test("progress, the signal and console output reach the caller and `rho logs`", 
 
 test("a plugin runs a program, confined, from the built command", async () => {
   await using rho = await startRho({ "in.txt": "hello" });
-  const body = 'return call.exec("sh", ["-c", "cat in.txt; cp in.txt out/copy.txt; touch elsewhere"]);';
+  const body = 'return call.exec("sh", ["-c", "cat in.txt; cp in.txt out/copy.txt; touch .rho/elsewhere"]);';
   await rho.install("runner", body, {
     fields: 'permissions: { exec: ["sh"], write: ["out/**"] }, limits: { timeoutMs: 60000 },',
   });

@@ -3,9 +3,13 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { describeGrant, findAddedGrants, listGrants } from "../../generations/review/grants.ts";
 import { breakingChanges, versionWarning } from "../../generations/review/tools.ts";
+import { findProgramMemoryMb } from "../../sandbox/effects/programs/permission.ts";
 import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
 import { HOSTILE, hiddenIn, start } from "../trial/support.ts";
+
+/** On two cores, this is 1024. */
+const PROGRAM_MB = findProgramMemoryMb({ memoryMb: 128 }, { toolchain: ["any"] });
 
 test("the review states the memory of a program, and a raised bound counts as a new permission", () => {
   const granted = (memoryMb) =>
@@ -49,7 +53,7 @@ test("the review says what a change is for, what it may do, and how its tools an
     ],
     permissionsRemoved: [
       "read docs/**",
-      "run the program git, which can use 1024 MB and read the project, but no file of keys unless granted",
+      `run the program git, which can use ${PROGRAM_MB} MB and read the project, but no file of keys unless granted`,
     ],
     permissionsKept: ["read docs/a.md"],
     riskyPairs: [

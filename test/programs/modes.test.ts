@@ -18,7 +18,7 @@ test("examples, trials and replays serve node:child_process", async () => {
   const example = { commands, input: {}, output: ["canned", "41"] };
   const first = work(`String(execSync("cat 'a.txt'"))`, "ab");
   t.save({ permissions, top, example, work: first });
-  expect(JSON.stringify(await t.rho.call("plugin_try", { tool: "work" }))).toContain("may not run tr");
+  expect(JSON.stringify(await t.rho.call("plugin_try", { tool: "work" }))).toContain("This trial may not run cat");
 
   const version = (number, body) => ({ version: number, permissions, top, example, work: body });
   await t.install(version("1.0.0", work('(await call.exec("cat", ["a.txt"])).stdout', "ab")));

@@ -32,7 +32,9 @@ const count = (text: string, pattern: RegExp): number => text.match(pattern)?.le
 /** Returns why `glob` is not a valid `read` or `write` entry, or undefined if it is valid. */
 export function findGlobProblem(glob: string): string | undefined {
   const outside = 'must lie under the project\'s root: write it like "docs/**"';
-  if (glob.includes("..") || glob.startsWith("~")) return outside;
+  if (/^(\/tmp|\/var\/tmp|\$\{?TMPDIR\}?)(\/|$)/.test(glob))
+    return "must lie under the project's root: remove it, and use os.tmpdir(), which needs no permission";
+  if (glob.includes("..") || /^(~|\$\{?HOME\b)/.test(glob)) return outside;
   if (glob.startsWith("!")) return "can't be an exclusion: list what is allowed";
   const tooComplex = "is too intricate: split it into simpler globs";
   if (glob.length > 200 || count(glob, /\{/g) > 3) return tooComplex;

@@ -2,10 +2,9 @@
 
 import { existsSync, statSync } from "node:fs";
 import { glob } from "node:fs/promises";
-import { availableParallelism, totalmem } from "node:os";
 import { basename, join } from "node:path";
 import { braceExpand } from "minimatch";
-import { KB, MB } from "../../../base/bytes.ts";
+import { KB } from "../../../base/bytes.ts";
 import { orUndefined } from "../../../base/fallback.ts";
 import { isWithin, realPath } from "../../../base/paths.ts";
 import { type ConfineOptions, runConfined } from "../../confine/confine.ts";
@@ -14,7 +13,6 @@ import { type GitSetting, readGitSettings } from "../../confine/git-settings.ts"
 import { createGitView } from "../../confine/git-view.ts";
 import type { ProgramSetup, Rules } from "../../confine/job.ts";
 import { findHomeLinks, findToolchains } from "../../confine/toolchains.ts";
-import { programMemoryMb } from "../../limits.ts";
 import { compileGlob } from "../files/globs.ts";
 import {
   type Bounds,
@@ -31,7 +29,7 @@ import { listReachable, type SocketPermissions, withLoopbackNames } from "../soc
 import type { Command, CommandResult } from "./command.ts";
 import { listHints } from "./hints.ts";
 import { ProgramFinder } from "./locate.ts";
-import type { ExecPermissions } from "./permission.ts";
+import { type ExecPermissions, findProgramMemoryMb } from "./permission.ts";
 
 /** The shell that Node gives a line to. */
 const SHELL = "/bin/sh";
@@ -39,8 +37,6 @@ const SHELL = "/bin/sh";
 const VERSION_VARIABLES = ["PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN"];
 /** How much of the end of stderr is searched for an error to explain. */
 const HINTED_BYTES = 4 * KB;
-/** Test runners and compilers start a process for each core, and vitest's take about this much each. */
-const MB_PER_CORE = 512;
 
 export type ProgramPermissions = FilePermissions & SocketPermissions & ExecPermissions;
 
@@ -115,7 +111,6 @@ function withToolchain(options: ConfineOptions, command: Command, given: ExecOpt
     ...options,
     rules: { ...options.rules, readable },
     program: { sockets: [], ...options.program, variables, homeLinks, view: { read, write, protectedPaths } },
-    memoryMb: Math.max(options.memoryMb ?? 0, Math.min(MB_PER_CORE * availableParallelism(), (totalmem() / MB) >> 1)),
     locate(cwd) {
       const finder = new ProgramFinder(root, cwd, env, names);
       return { file: command.isShellLine ? SHELL : finder.find(command.program), searchPath: finder.searchPath };
@@ -134,7 +129,7 @@ export async function execForPlugin(command: Command, given: ExecOptions): Promi
     who: `Plugin "${plugin.name}"`,
     rules,
     git: createGitView({ ...rules, writable: [] }, settings, given.env, { commits: false }),
-    memoryMb: programMemoryMb(plugin.limits.memoryMb),
+    memoryMb: findProgramMemoryMb(plugin.limits, plugin.permissions),
     program: { variables: {}, homeLinks: {}, sockets: withLoopbackNames(plugin.permissions.sockets), callTemp },
     onOutput:
       onOutput &&

@@ -1,4 +1,6 @@
-import { programMemoryMb } from "../../limits.ts";
+import { availableParallelism, totalmem } from "node:os";
+import { MB } from "../../../base/bytes.ts";
+import { type Limits, programMemoryMb } from "../../limits.ts";
 import { LIST, type Permission, parseNames } from "../permission.ts";
 
 const PROGRAM_NAME = /^\w[\w.+-]{0,63}$/;
@@ -9,6 +11,15 @@ export interface ExecPermissions {
   toolchain: string[];
 }
 
+/** Test runners start a process for each core, so a toolchain gets this much for each, up to half the machine. */
+const MB_PER_CORE = 512;
+
+/** The memory that one of this plugin's programs may use on this machine. */
+export function findProgramMemoryMb({ memoryMb }: Limits, { toolchain }: Pick<ExecPermissions, "toolchain">): number {
+  const forCores = Math.min(MB_PER_CORE * availableParallelism(), Math.floor(totalmem() / MB / 2));
+  return Math.max(programMemoryMb(memoryMb), toolchain.length > 0 ? forCores : 0);
+}
+
 export const exec: Permission<string[], { value: string; memoryMb: number }> = {
   ...LIST,
   traits: ["reads", "external", "delegates", "programs", "isolated"],
@@ -16,7 +27,8 @@ export const exec: Permission<string[], { value: string; memoryMb: number }> = {
   neededBy: /^call\.exec$|^child_process\.(exec|execFile|spawn)(Sync)?$/,
   parse: (given, reportProblem) =>
     parseNames(given, reportProblem, PROGRAM_NAME, 'must be a program\'s name, like "git", with no path or arguments'),
-  listGrants: (declared, limits) => declared.map((value) => ({ value, memoryMb: programMemoryMb(limits.memoryMb) })),
+  listGrants: (declared, limits, all: ExecPermissions) =>
+    declared.map((value) => ({ value, memoryMb: findProgramMemoryMb(limits, all) })),
   covers: (held, wanted) => held.value === wanted.value && held.memoryMb >= wanted.memoryMb,
   describe: ({ value, memoryMb }) =>
     `run the program ${value}, which can use ${memoryMb} MB and read the project, but no file of keys unless granted`,
