@@ -1,13 +1,14 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { createRequire, isBuiltin } from "node:module";
+import { isBuiltin } from "node:module";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { createContext, runInContext } from "node:vm";
 import { build } from "esbuild";
 import { GLOBALS, MODULES } from "../sandbox/guest/manifest.ts";
 import { extractNodeLibraries } from "./node-sources/extract.js";
 
-const BANNER = "globalThis.__rhoModule = function (module, exports, require) {";
-const FOOTER = "}; undefined";
+/** The parentheses make V8 compile the function at once, which parses it once and puts it in the code cache. */
+const BANNER = "globalThis.__rhoModule = (function (module, exports, require) {";
+const FOOTER = "}); undefined";
 
 /** @type {(path: string) => boolean} Whether a path from lib/ is a library: a file directly in it, or under node/. */
 const isLibrary = (path) => /^(node\/.+|[^/]+)(?<!\.d)\.ts$/.test(path);
@@ -41,32 +42,18 @@ const sharedModules = (guest) => ({
 });
 
 /**
- * Code that goes before each file of a package, to stand in for globals that an isolate lacks or loads lazily.
- * @type {[RegExp, string][]}
+ * TypeBox would load the text codecs at once, for an encoder that it seldom uses.
+ * @type {import("esbuild").Plugin}
  */
-const PRELUDES = [
-  // TypeBox would load the text codecs at once, for an encoder that it seldom uses.
-  [
-    /typebox.build.system.hashing/,
-    "class TextEncoder { encode(text) { return new globalThis.TextEncoder().encode(text); } }",
-  ],
-];
-
-/**
- * Fits packages that were written for a browser to a bare isolate.
- * @param {string} guest
- * @returns {import("esbuild").Plugin}
- */
-const fittedPackages = (guest) => ({
-  name: "fitted-packages",
+const lazyTypeBoxEncoder = {
+  name: "lazy-typebox-encoder",
   setup(bundler) {
-    for (const [name, prelude] of PRELUDES) {
-      bundler.onLoad({ filter: new RegExp(`node_modules.(${name.source}).*\\.m?js$`) }, ({ path }) => ({
-        contents: `"use strict"; ${prelude}\n${readFileSync(path, "utf8")}`,
-      }));
-    }
+    const encoder = "class TextEncoder { encode(text) { return new globalThis.TextEncoder().encode(text); } }";
+    bundler.onLoad({ filter: /node_modules.typebox.build.system.hashing.*\.m?js$/ }, ({ path }) => ({
+      contents: `"use strict"; ${encoder}\n${readFileSync(path, "utf8")}`,
+    }));
   },
-});
+};
 
 /**
  * Lists the members of each module, by its library. A module that a library of ours builds as one object, its default
@@ -136,7 +123,7 @@ export async function buildGuest(root, outdir) {
     outdir,
     outbase: join(guest, "lib"),
     keepNames: true,
-    plugins: [sharedModules(guest), fittedPackages(guest)],
+    plugins: [sharedModules(guest), lazyTypeBoxEncoder],
   };
   /** @satisfies {import("esbuild").BuildOptions} */
   const asModules = {

@@ -12,8 +12,12 @@ export const PATCHES = {
   "internal/errors": [
     // Creating all 400 error classes takes milliseconds, so each is created on first use.
     [
+      "const codes = {};",
+      "const definitions = new Map(), codes = __realm.createLazyTable((code) => definitions.has(code) ? createErrorClass(...definitions.get(code)) : undefined);",
+    ],
+    [
       "function E(sym, val, def, ...otherClasses) {",
-      `function E(...args) { __realm.defineLazy(codes, args[0], () => createErrorClass(...args)); }
+      `function E(...args) { definitions.set(args[0], args); }
        function createErrorClass(sym, val, def, ...otherClasses) {`,
     ],
     ["codes[sym] = ErrClass;", "return ErrClass;"],
@@ -36,9 +40,19 @@ export const PATCHES = {
   "internal/util": [
     // A guest has one realm.
     [/const \{ runInNewContext \} = require\('vm'\);\s+internalGlobal = .*/, "return globalThis;"],
+    // `deprecate` runs as modules load, and needs no validator for a valid code.
+    [
+      /if \(validateString === undefined\)\s+(.*)\s+if \(code !== undefined\)\s+(.*)/,
+      "if (code !== undefined && typeof code !== 'string') { $1 $2 }",
+    ],
+    [/^ {2}constructSharedArrayBuffer,\n(?= {2}convert)/m, ""], // It would load a binding.
     // Nearly every module loads this one, which shouldn't load the codecs.
     ["internalBinding('string_decoder')", JSON.stringify({ encodings: ENCODINGS })],
   ],
+  // Few plugins transcode.
+  buffer: [[/ +(?=const \{\s+icuErrName)/, ""]],
+  // NODE_DEBUG is never set.
+  "internal/streams/readable": [[/let debug = [^;]+;\s+\}\);/, "const debug = () => {};"]],
   "internal/buffer": [
     [/obj\[untransferable_object_private_symbol\] = true;/, "__realm.untransferable.add(obj); return;"],
     [/obj\[untransferable_object_private_symbol\] !== undefined/, "__realm.untransferable.has(obj)"],
@@ -66,7 +80,10 @@ export const PATCHES = {
     ["return self;", "__realm.labelStack(self); $&"],
   ],
   // The default reason of an abort or a timeout is no crash either.
-  "internal/abort_controller": [[/new DOMException\([^)]+\)/g, "__realm.markExpected($&)"]],
+  "internal/abort_controller": [
+    [/new DOMException\([^)]+\)/g, "__realm.markExpected($&)"],
+    ["new SafeFinalizationRegistry(clearTimeout)", "new SafeFinalizationRegistry()"],
+  ],
   "internal/webstreams/writablestream": [
     [/PromiseWithResolvers\(\)/g, "__realm.withTrackedResolvers()"],
     [/isPromisePending\((writer\[kState\]\.\w+)\.promise\)/g, "$1.isPending"],

@@ -18,6 +18,9 @@ const FIXED = {
   "process.versions.amaro": "false",
 };
 
+/** Modules call these as they load. lib/node/realm.ts has them, so that the modules that they come from aren't loaded. */
+const FROM_REALM = ["hideStackFrames", "defineLazyProperties", "isBuildingSnapshot"];
+
 /**
  * Lists the names that a declaration binds, each with its path: `{ a: { b } }` gives `["b", ".a.b"]`.
  * @param {string} target
@@ -61,20 +64,21 @@ export async function rewriteModule(id, source, inRealm) {
   /** @type {Record<string, string>} */
   const define = { ...FIXED, process: "__realm.processImport.exports", primordials: "globalThis" };
   /** @type {string[]} */
-  const holders = [];
+  const constants = [];
+  /** @type {(code: string) => string} Returns a short name, because all of the text is parsed at each first use. */
+  const declare = (code) => `$${constants.push(`$${constants.length + 1}=${code}`)}`;
   const body = patched
-    .replace(PRIMORDIALS, (_, target) =>
-      listBindings(target)
-        .filter(([name]) => name !== "globalThis")
-        .map(([name, path]) => `const ${name} = ${expandPrimordial(path.slice(1), inRealm)};`)
-        .join(""),
-    )
-    .replace(IMPORT, (_, target, loader, from, members) => {
-      const holder = `__import${holders.length}`;
-      holders.push(`const ${holder}=new __realm.LazyImport("${loader === "require" ? from : `bindings/${from}`}");`);
+    .replace(PRIMORDIALS, (_, target) => {
       for (const [name, path] of listBindings(target)) {
-        // Every validator is wrapped in this one as it loads, which must not load the table of errors.
-        define[name] = path === ".hideStackFrames" ? "__realm.hideStackFrames" : `${holder}.exports${members}${path}`;
+        if (name !== "globalThis") define[name] = declare(expandPrimordial(path.slice(1), inRealm));
+      }
+      return "";
+    })
+    .replaceAll("internalBinding('config').hasIntl", "true")
+    .replace(IMPORT, (_, target, loader, from, members) => {
+      const holder = declare(`new __realm.LazyImport("${loader === "require" ? from : `bindings/${from}`}")`);
+      for (const [name, path] of listBindings(target)) {
+        define[name] = FROM_REALM.includes(name) ? `__realm.${name}` : `${holder}.exports${members}${path}`;
       }
       return "";
     });
@@ -88,7 +92,7 @@ export async function rewriteModule(id, source, inRealm) {
   /** @type {(pattern: RegExp) => string[]} */
   const find = (pattern) => Array.from(patched.matchAll(pattern), ([, name = ""]) => name);
   return {
-    code: `${PROLOGUE}${holders.join("")}{${code}}`,
+    code: `${PROLOGUE}${constants.map((constant) => `const ${constant};`).join("")}{${code}}`,
     modules: [...find(/\brequire\('([^']+)'\)/g), ...find(/Lazy\w+\(\s*[\w.]+,\s*'([^']+)'/g)],
     bindings: find(/\binternalBinding\('([^']+)'\)/g),
   };

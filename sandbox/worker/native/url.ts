@@ -1,5 +1,5 @@
-// The parser behind the guest's URL. A URL crosses as its `href`, so the worker keeps nothing.
-import { domainToASCII, domainToUnicode, format } from "node:url";
+// The parser behind the guest's URL. A URL crosses as its `href`, and a URLPattern as its arguments.
+import { domainToASCII, domainToUnicode, format, URLPattern } from "node:url";
 
 const PARTS = ["protocol", "host", "hostname", "port", "username", "password", "pathname", "search", "hash"] as const;
 export type UrlPart = (typeof PARTS)[number];
@@ -9,7 +9,36 @@ export function asString(value: unknown): string {
   return value;
 }
 
+function asList(value: unknown): unknown[] {
+  if (!Array.isArray(value)) throw new TypeError("Expected a list of arguments.");
+  return value.slice(0, 3);
+}
+
+const PATTERN_PARTS = [...PARTS.filter((part) => part !== "host"), "hasRegExpGroups"];
+const MAX_CACHED_PATTERNS = 256;
+
+function createPatterns() {
+  const cache = new Map<string, URLPattern>();
+  function compile(args: unknown[]): URLPattern {
+    const key = JSON.stringify(asList(args).map((arg) => [typeof arg, arg]));
+    const pattern: URLPattern = cache.get(key) ?? Reflect.construct(URLPattern, asList(args));
+    if (cache.size >= MAX_CACHED_PATTERNS) cache.clear();
+    cache.set(key, pattern);
+    return pattern;
+  }
+  return {
+    describePattern(args: unknown[]): Record<string, unknown> {
+      const pattern = compile(args);
+      return Object.fromEntries(PATTERN_PARTS.map((part) => [part, Reflect.get(pattern, part)]));
+    },
+    testPattern: (args: unknown[], input: unknown[]): boolean => compile(args).test(...(asList(input) as [])),
+    execPattern: (args: unknown[], input: unknown[]): object | null => compile(args).exec(...(asList(input) as [])),
+  };
+}
+
 export const createUrl = () => ({
+  ...createPatterns(),
+
   parse: (input: string, base?: string): string | undefined =>
     URL.parse(asString(input), base === undefined ? undefined : asString(base))?.href,
 

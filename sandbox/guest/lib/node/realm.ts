@@ -18,15 +18,22 @@ export const internalBinding = (name: string): unknown => requireModule(`binding
 const defineValue = (target: object, key: PropertyKey, value: unknown, enumerable: boolean): object =>
   Object.defineProperty(target, key, { value, enumerable, writable: true, configurable: true });
 
-/** Defines a property whose value is created when it is first read. */
-export function defineLazy(target: object, key: string, create: () => unknown, enumerable = true): void {
-  Object.defineProperty(target, key, {
-    enumerable,
-    configurable: true,
-    get: () => Reflect.get(defineValue(target, key, create(), enumerable), key),
-    set: (value) => void defineValue(target, key, value, enumerable),
-  });
+/** Defines properties that are read from the module `id` on first use. */
+export function defineLazyProperties(target: object, id: string, keys: string[], enumerable = true): void {
+  for (const key of keys) {
+    const set = (value: unknown): object => defineValue(target, key, value, enumerable);
+    const get = (): unknown => Reflect.get(set(Reflect.get(requireModule(id) as object, key)), key);
+    Object.defineProperty(target, key, { enumerable, configurable: true, get, set });
+  }
 }
+
+/** Returns an object that creates each member on first use. The proxy is its prototype, so it is asked only once. */
+export const createLazyTable = (create: (key: string | symbol) => unknown): object =>
+  Object.create(
+    new Proxy({}, { get: (_, key, table) => Reflect.get(defineValue(table, key, create(key), true), key) }),
+  );
+
+export const isBuildingSnapshot = (): boolean => false;
 
 /** A module that is loaded when `exports` is first read. */
 export class LazyImport {

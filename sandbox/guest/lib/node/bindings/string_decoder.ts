@@ -14,13 +14,15 @@ export const kSize = 7;
 const getEncoding = (state: Uint8Array): Encoding => ENCODINGS[state[kEncodingField] as number] as Encoding;
 
 /** Returns how many of the last bytes begin an unfinished character, and how many more it needs. */
-function measureTail(bytes: Uint8Array, encoding: Encoding): [held: number, missing: number] {
+function measureTail(bytes: Uint8Array, encoding: Encoding, buffered: number): [held: number, missing: number] {
   const { length } = bytes;
   if (encoding === "base64" || encoding === "base64url") return [length % 3, (3 - (length % 3)) % 3];
   if (encoding === "utf16le") {
     const odd = length % 2;
     const endsInHighSurrogate = ((bytes[length - odd - 1] ?? 0) & 0xfc) === 0xd8;
-    return endsInHighSurrogate ? [2 + odd, 2 - odd] : [odd, odd];
+    // As in Node, a high surrogate waits with an odd byte after it only if it was already waiting.
+    const waits = endsInHighSurrogate && (!odd || (buffered > 0 && length === 3));
+    return waits ? [2 + odd, 2 - odd] : [odd, odd];
   }
   if (encoding !== "utf8") return [0, 0];
   let held = 1;
@@ -38,7 +40,7 @@ export function decode(state: Uint8Array, chunk: ArrayBufferView): string {
     bytes.set(state.subarray(0, buffered));
     bytes.set(toBytes(chunk), buffered);
   }
-  const [held, missing] = measureTail(bytes, encoding);
+  const [held, missing] = measureTail(bytes, encoding, buffered);
   const end = bytes.length - held;
   if (held > 0) state.set(bytes.subarray(end));
   state[kBufferedBytes] = held;

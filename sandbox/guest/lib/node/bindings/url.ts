@@ -77,8 +77,9 @@ const escapeAscii = (char: string): string => `%${char.charCodeAt(0).toString(16
 
 export function pathToFileURL(path: string, windows: boolean, host?: string): string {
   const escaped = (windows ? path.replaceAll("\\", "/") : path).replace(/[\0\t\n\r "#%?[\\\]^|~]/g, escapeAscii);
-  const root = windows && host !== undefined ? native.parse(`file://${host}`) : "file:///";
-  if (!root) throw invalidUrl(path, host);
+  const hasHost = windows && host !== undefined;
+  if (hasHost && !canParse(`file://${host}`)) throw invalidUrl(path, host);
+  const root = hasHost ? native.update("file:///", "hostname", host) : "file:///";
   return locateParts(native.update(root, "pathname", escaped));
 }
 

@@ -1,5 +1,4 @@
 import { getTag } from "../../shared/tags.ts";
-import { defineLazy, requireModule } from "../realm.ts";
 
 export const constants = { ALL_PROPERTIES: 0, ONLY_ENUMERABLE: 2, SKIP_SYMBOLS: 16, kPending: 0, kRejected: 2 };
 
@@ -8,10 +7,6 @@ export const privateSymbols: Record<string, symbol> = {
   arrow_message_private_symbol: Symbol("arrowMessage"),
   decorated_private_symbol: Symbol("decorated"),
 };
-
-export function defineLazyProperties(target: object, id: string, keys: string[], enumerable = true): void {
-  for (const key of keys) defineLazy(target, key, () => Reflect.get(requireModule(id) as object, key), enumerable);
-}
 
 /** Listing a list's keys creates a string for each element. Past this length, only symbols are listed. */
 const MAX_LISTED_LENGTH = 100_000;

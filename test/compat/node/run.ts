@@ -1,23 +1,14 @@
-// Runs Node's own tests in a plugin. Usage: node bench/compat/run.ts CHECKOUT [PATTERN OF FILE NAMES]
+// Runs Node's own tests in a plugin. Usage: node test/compat/node/run.ts CHECKOUT [PATTERN OF FILE NAMES]
 // CHECKOUT holds test/parallel, as a clone of nodejs/node or denoland/node_test does. Build rho first.
-import { MODULES } from "../../sandbox/guest/manifest.ts";
+import { MODULES } from "../../../sandbox/guest/manifest.ts";
+import { startSandbox } from "../../support/sandbox.ts";
 import { GROUPS, HARNESS, type NodeTest, selectTests } from "./select.ts";
 
-/** What this uses of the test suite's sandbox, which has no types. */
-interface TestSandbox extends AsyncDisposable {
-  prepare(body: string, options: object): Promise<{ id: string }>;
-  call(
-    build: object,
-    options: object,
-  ): Promise<{ output?: unknown; error?: { message: string }; notes: { text: string }[] }>;
-}
-
 const [checkout, pattern = ""] = process.argv.slice(2);
-if (!checkout) throw new Error("Usage: node bench/compat/run.ts CHECKOUT [PATTERN OF FILE NAMES]");
+if (!checkout) throw new Error("Usage: node test/compat/node/run.ts CHECKOUT [PATTERN OF FILE NAMES]");
 const tests = selectTests(checkout, new RegExp(pattern));
 
-const { startSandbox } = await import(new URL("../../test/support/sandbox.ts", import.meta.url).href);
-await using box: TestSandbox = startSandbox();
+await using box = startSandbox();
 const loaders = Object.keys(MODULES).map((id) => `"${id}": () => require("node:${id}")`);
 const build = await box.prepare(
   `const loaders = { ${loaders} };
