@@ -18,7 +18,7 @@ const OTHER_METHODS = [
   ...["table", "time", "timeEnd", "timeLog", "trace"],
 ];
 
-const loadConsoleClass = (): new (options: object) => Record<string, Method> =>
+const loadConsoleClass = (): (new (options: object) => Record<string, Method>) =>
   require("node/internal/console/constructor").Console;
 
 /** Once this exists, everything goes through it, because it keeps the indent of groups. */

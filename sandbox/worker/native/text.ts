@@ -24,7 +24,14 @@ export function createText(context: NativeContext) {
       transcode(asBuffer(bytes), from, to),
 
     /** Continues the stream that the guest calls `id`, or starts it. */
-    decodeStream(id: number, bytes: Uint8Array, encoding: string, fatal: boolean, ignoreBOM: boolean, stream: boolean): string {
+    decodeStream(
+      id: number,
+      bytes: Uint8Array,
+      encoding: string,
+      fatal: boolean,
+      ignoreBOM: boolean,
+      stream: boolean,
+    ): string {
       const decoder = decoders.get(id) ?? new TextDecoder(asString(encoding), { fatal, ignoreBOM });
       decoders.delete(id);
       const text = decoder.decode(asBuffer(bytes), { stream });

@@ -12,7 +12,13 @@ export function toSearchStart(length: number, needleLength: number, offset: numb
 }
 
 /** A match starts at a multiple of `unit`, which is 2 for UTF-16. */
-export function findBytes(bytes: Uint8Array, needle: Uint8Array, offset: number, forward: boolean, unit: number): number {
+export function findBytes(
+  bytes: Uint8Array,
+  needle: Uint8Array,
+  offset: number,
+  forward: boolean,
+  unit: number,
+): number {
   const length = bytes.length - (bytes.length % unit);
   const start = toSearchStart(length, needle.length, offset, forward);
   if (needle.length === 0) return start;

@@ -1,8 +1,8 @@
 // What Node's Buffer does in C++. Its JavaScript checks most arguments first; the checks here are the C++ ones.
-import { decode, type Encoding, encode, isAscii as allAscii, nativeText, utf8Length, write } from "../../codec.ts";
+import { isAscii as allAscii, decode, type Encoding, encode, nativeText, utf8Length, write } from "../../codec.ts";
 import { type Binary, toBytes } from "../../shared/bytes.ts";
-import { codedError } from "../../shared/errors.ts";
 import { ENCODINGS } from "../../shared/encodings.ts";
+import { codedError } from "../../shared/errors.ts";
 import { findBytes, toSearchStart } from "../../shared/search.ts";
 
 export const kMaxLength: number = Number.MAX_SAFE_INTEGER;
@@ -72,14 +72,26 @@ export function compare(first: ArrayBufferView, second: ArrayBufferView): number
   return Math.sign(index < shared ? (a[index] as number) - (b[index] as number) : a.length - b.length);
 }
 
-export const compareOffset = (a: Uint8Array, b: Uint8Array, bStart: number, aStart: number, bEnd: number, aEnd: number): number =>
-  compare(viewOf(asBytes(a), aStart, aEnd), viewOf(b, bStart, bEnd));
+export const compareOffset = (
+  a: Uint8Array,
+  b: Uint8Array,
+  bStart: number,
+  aStart: number,
+  bEnd: number,
+  aEnd: number,
+): number => compare(viewOf(asBytes(a), aStart, aEnd), viewOf(b, bStart, bEnd));
 
 export function copy(source: ArrayBufferView, target: ArrayBufferView, at: number, start: number, count: number): void {
   asBytes(target).set(viewOf(asBytes(source), start, start + count), at);
 }
 
-export function copyArrayBuffer(target: ArrayBuffer, at: number, source: ArrayBuffer, start: number, count: number): void {
+export function copyArrayBuffer(
+  target: ArrayBuffer,
+  at: number,
+  source: ArrayBuffer,
+  start: number,
+  count: number,
+): void {
   new Uint8Array(target).set(new Uint8Array(source, start, count), at);
 }
 
@@ -101,10 +113,21 @@ export function fill(view: Uint8Array, value: unknown, from: number, to: number,
   return 0;
 }
 
-export const indexOfBuffer = (view: Uint8Array, needle: Uint8Array, offset: number, encoding: number, forward: boolean): number =>
-  findBytes(asBytes(view), needle, offset, forward, ENCODINGS[encoding] === "utf16le" ? 2 : 1);
+export const indexOfBuffer = (
+  view: Uint8Array,
+  needle: Uint8Array,
+  offset: number,
+  encoding: number,
+  forward: boolean,
+): number => findBytes(asBytes(view), needle, offset, forward, ENCODINGS[encoding] === "utf16le" ? 2 : 1);
 
-export function indexOfString(view: Uint8Array, text: string, offset: number, encoding: number, forward: boolean): number {
+export function indexOfString(
+  view: Uint8Array,
+  text: string,
+  offset: number,
+  encoding: number,
+  forward: boolean,
+): number {
   return indexOfBuffer(view, encode(text, ENCODINGS[encoding] as Encoding), offset, encoding, forward);
 }
 

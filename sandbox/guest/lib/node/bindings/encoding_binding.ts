@@ -28,11 +28,17 @@ export function decodeUTF8(input: unknown, keepBom: unknown, fatal: boolean): st
   const bytes = toInputBytes(input);
   const text = decode(bytes);
   if (fatal && text.includes("\ufffd") && !nativeText().isUtf8(bytes)) {
-    throw codedError(TypeError, "ERR_ENCODING_INVALID_ENCODED_DATA", "The encoded data was not valid for encoding utf-8");
+    throw codedError(
+      TypeError,
+      "ERR_ENCODING_INVALID_ENCODED_DATA",
+      "The encoded data was not valid for encoding utf-8",
+    );
   }
   return !keepBom && text.startsWith("\ufeff") ? text.slice(1) : text;
 }
 
 /** For the legacy `url.parse`, which lets through ASCII names that a URL would refuse or rewrite. */
 export const toASCII = (host: string): string =>
-  /^[\0-\x7f]*$/.test(host) && !host.includes("xn--") ? host : (require("./url.ts") as typeof import("./url.ts")).domainToASCII(host);
+  /^[\0-\x7f]*$/.test(host) && !host.includes("xn--")
+    ? host
+    : (require("./url.ts") as typeof import("./url.ts")).domainToASCII(host);
