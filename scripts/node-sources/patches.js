@@ -53,6 +53,16 @@ export const PATCHES = {
   buffer: [[/ +(?=const \{\s+icuErrName)/, ""]],
   // NODE_DEBUG is never set.
   "internal/streams/readable": [[/let debug = [^;]+;\s+\}\);/, "const debug = () => {};"]],
+  // Text costs more to decode in a guest. Splitting it without a regular expression wins that time back.
+  "internal/readline/interface": [
+    [
+      "while ((nextMatch = RegExpPrototypeExec(lineEnding, string)) !== null) {",
+      String.raw`if (!string.includes('\r') && !string.includes('\u2028') && !string.includes('\u2029')) {
+         for (let at = lineEnding.lastIndex; (at = string.indexOf('\n', at)) >= 0; ) indexes.push(at, ++at);
+         lineEnding.lastIndex = 0;
+       } else $&`,
+    ],
+  ],
   "internal/buffer": [
     [/obj\[untransferable_object_private_symbol\] = true;/, "__realm.untransferable.add(obj); return;"],
     [/obj\[untransferable_object_private_symbol\] !== undefined/, "__realm.untransferable.has(obj)"],

@@ -1,5 +1,6 @@
 // Converts between text and bytes. A call to the worker costs a few microseconds, so short texts are converted here.
 import type { createText } from "../../worker/native/text.ts";
+import * as short from "./shared/short-text.ts";
 
 export type Encoding = "ascii" | "utf8" | "base64" | "base64url" | "utf16le" | "latin1" | "hex";
 
@@ -19,14 +20,25 @@ export function isAscii(bytes: Uint8Array): boolean {
   return true;
 }
 
-export const isContinuation = (byte = 0): boolean => (byte & 0xc0) === 0x80;
+export const { isContinuation } = short;
+
+const SHORT_DECODERS: Partial<Record<Encoding, (bytes: Uint8Array) => string | undefined>> = {
+  utf8: short.decodeUtf8,
+  hex: short.toHex,
+  base64: short.toBase64,
+  base64url: short.toBase64Url,
+};
+const SHORT_ENCODERS: Partial<Record<Encoding, (text: string) => Uint8Array | undefined>> = {
+  hex: short.fromHex,
+  base64: short.fromBase64,
+  base64url: short.fromBase64,
+};
 
 export function decode(bytes: Uint8Array, encoding: Encoding = "utf8"): string {
-  if (bytes.length <= SHORT_BYTES) {
-    const isOneToOne = encoding === "latin1" || ((encoding === "utf8" || encoding === "ascii") && isAscii(bytes));
-    if (isOneToOne) return Reflect.apply(String.fromCharCode, undefined, bytes);
-  }
-  return nativeText().decode(bytes, encoding);
+  if (bytes.length > SHORT_BYTES) return nativeText().decode(bytes, encoding);
+  const isOneToOne = encoding === "latin1" || ((encoding === "utf8" || encoding === "ascii") && isAscii(bytes));
+  if (isOneToOne) return Reflect.apply(String.fromCharCode, undefined, bytes);
+  return SHORT_DECODERS[encoding]?.(bytes) ?? nativeText().decode(bytes, encoding);
 }
 
 export function utf8Length(text: string): number {
@@ -86,14 +98,15 @@ export function write(target: Uint8Array, text: string, encoding: Encoding, star
     for (let index = 0; index < count; index++) target[start + index] = text.charCodeAt(index);
     return count;
   }
-  const bytes = nativeText().encode(text, encoding);
+  const bytes = encode(text, encoding);
   const count = Math.min(bytes.length, encoding === "utf16le" ? (end - start) & ~1 : end - start);
-  target.set(bytes.subarray(0, count), start);
+  target.set(count < bytes.length ? bytes.subarray(0, count) : bytes, start);
   return count;
 }
 
 export function encode(text: string, encoding: Encoding = "utf8"): Uint8Array {
-  if (encoding !== "utf8" || text.length > SHORT_CHARS) return nativeText().encode(text, encoding);
+  if (text.length > SHORT_CHARS) return nativeText().encode(text, encoding);
+  if (encoding !== "utf8") return SHORT_ENCODERS[encoding]?.(text) ?? nativeText().encode(text, encoding);
   const bytes = new Uint8Array(utf8Length(text));
   writeShortUtf8(bytes, text, 0, bytes.length);
   return bytes;

@@ -53,6 +53,8 @@ export const console = {
   profile: ignore,
   profileEnd: ignore,
   timeStamp: ignore,
+  createTask: () => ({ run: <T>(work: () => T): T => work() }),
+  context: (): object => console,
   get Console(): unknown {
     return loadConsoleClass();
   },

@@ -1,5 +1,5 @@
-import { parseMultipart } from "@remix-run/multipart-parser";
 import { MIMEType } from "node:util";
+import { parseMultipart } from "@remix-run/multipart-parser";
 
 /** Turns the parser's limits off: the body is in memory already, so the isolate's memory limit bounds it. */
 const UNLIMITED = { maxFileSize: Infinity, maxParts: Infinity, maxTotalSize: Infinity };

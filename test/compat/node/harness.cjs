@@ -86,7 +86,10 @@ async function runTest(source, load) {
   const require = (id) => (id.startsWith("../common") ? common : id === "node:test" ? test : load(id));
   const module = { exports: {} };
   const run = new Function("require", "module", "exports", "__filename", "__dirname", source);
-  run.call(module.exports, require, module, module.exports, "/test/parallel/test.js", "/test/parallel");
+  // As a CommonJS file does, the test starts outside any microtask.
+  await new Promise((resolve) =>
+    setImmediate(() => resolve(void run.call(module.exports, require, module, module.exports, "/test.js", "/"))),
+  );
   for (const work of cases) {
     await (work.length > 1 ? new Promise((done) => work({ assert, test }, done)) : work({ assert, test }));
   }

@@ -1,6 +1,5 @@
 // Runs Node's own tests in a plugin. Usage: node test/compat/node/run.ts CHECKOUT [PATTERN OF FILE NAMES]
 // CHECKOUT holds test/parallel, as a clone of nodejs/node or denoland/node_test does. Build rho first.
-import { MODULES } from "../../../sandbox/guest/manifest.ts";
 import { startSandbox } from "../../support/sandbox.ts";
 import { GROUPS, HARNESS, type NodeTest, selectTests } from "./select.ts";
 
@@ -9,13 +8,9 @@ if (!checkout) throw new Error("Usage: node test/compat/node/run.ts CHECKOUT [PA
 const tests = selectTests(checkout, new RegExp(pattern));
 
 await using box = startSandbox();
-const loaders = Object.keys(MODULES).map((id) => `"${id}": () => require("node:${id}")`);
-const build = await box.prepare(
-  `const loaders = { ${loaders} };
-   const runTest = new Function(${JSON.stringify(`${HARNESS}; return runTest;`)})();
-   return runTest(input.source, (id) => loaders[id.replace("node:", "")]()).then(() => null, (error) => String(error?.stack ?? error));`,
-  {},
-);
+const build = await box.prepare(`
+  const runTest = new Function(${JSON.stringify(`${HARNESS}; return runTest;`)})();
+  return runTest(input.source, process.getBuiltinModule).then(() => null, (error) => String(error?.stack ?? error));`);
 
 /** Returns why a test failed, if it did. Each gets a fresh isolate, with the default limits. */
 async function findFailure({ name, source }: NodeTest): Promise<string | undefined> {

@@ -18,13 +18,19 @@ export const internalBinding = (name: string): unknown => requireModule(`binding
 const defineValue = (target: object, key: PropertyKey, value: unknown, enumerable: boolean): object =>
   Object.defineProperty(target, key, { value, enumerable, writable: true, configurable: true });
 
-/** Defines properties that are read from the module `id` on first use. */
+/** Defines a property whose value is created when it is first read. */
+export function defineLazy(target: object, key: string, create: () => unknown, enumerable = true): void {
+  const set = (value: unknown): object => defineValue(target, key, value, enumerable);
+  Object.defineProperty(target, key, {
+    enumerable,
+    configurable: true,
+    get: () => Reflect.get(set(create()), key),
+    set,
+  });
+}
+
 export function defineLazyProperties(target: object, id: string, keys: string[], enumerable = true): void {
-  for (const key of keys) {
-    const set = (value: unknown): object => defineValue(target, key, value, enumerable);
-    const get = (): unknown => Reflect.get(set(Reflect.get(requireModule(id) as object, key)), key);
-    Object.defineProperty(target, key, { enumerable, configurable: true, get, set });
-  }
+  for (const key of keys) defineLazy(target, key, () => Reflect.get(requireModule(id) as object, key), enumerable);
 }
 
 /** Returns an object that creates each member on first use. The proxy is its prototype, so it is asked only once. */

@@ -26,12 +26,14 @@ export function findBytes(
   const last = length - size;
   if (start < 0 || size === 0 || last < 0) return -1;
   const find = forward ? indexOf : lastIndexOf;
-  for (let at = Math.min(start - (start % unit), last); at >= 0; at += forward ? 1 : -1) {
+  let at = Math.min(start - (start % unit), last);
+  while (at >= 0) {
     at = find.call(bytes, needle[0] as number, at);
     if (at < 0 || at > last) break;
     let matched = 1;
     while (matched < size && bytes[at + matched] === needle[matched]) matched++;
     if (matched === size && at % unit === 0) return at;
+    at += forward ? 1 : -1;
   }
   return -1;
 }
