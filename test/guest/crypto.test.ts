@@ -39,7 +39,7 @@ sameAsNode(
       early.digest("hex"), long.copy().update("more").digest("hex"), long.digest("hex"), parts, await piped.toArray(),
       sealed.map(([data, cipher]) => [sum(data), cipher.getAuthTag(), sum(open(data, cipher.getAuthTag()))]),
       c.createHash("shake128", { outputLength: 5 }).update("a").copy({ outputLength: 3 }).digest(), c.getHashes(), c.getCipherInfo("aes-128-ccm"),
-      c.Hash("md5") instanceof c.Hash, c.createHash("md5") instanceof stream.Transform, c.constants.RSA_PKCS1_PSS_PADDING,
+      c.Hash("md5") instanceof c.Hash, new c.createHash("md5") instanceof c.Hash, c.createHash("md5") instanceof stream.Transform, c.constants.RSA_PKCS1_PSS_PADDING,
       await failures([() => open(sealed[0][0], Buffer.alloc(16)), () => sealed[1][1].update("late"), () => c.createCipheriv("aes-256-gcm", "short", iv),
         () => c.createCipheriv("none", key, iv), () => c.createHash("md5").update("abc", "hex"), () => c.createHmac("md5", null), () => c.pbkdf2("p", "s", 0, 1, "md5", () => {}),
         () => c.scryptSync("p", "s", 8, { N: 2 ** 20 }), () => c.randomFillSync(key, 33), () => c.randomUUID(1)], "message", "library", "reason"),

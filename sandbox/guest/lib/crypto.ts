@@ -22,7 +22,13 @@ export { Cipheriv, Decipheriv, DiffieHellman, DiffieHellmanGroup, ECDH, Hash, Hm
 
 type AnyFunction = (...args: unknown[]) => unknown;
 
-const named = (name: string, value: AnyFunction): AnyFunction => Object.defineProperty(value, "name", { value: name });
+/** Makes a function that may be called with `new`, as Node's may, and as some packages do. */
+function named(name: string, run: AnyFunction): AnyFunction {
+  function exported(...args: unknown[]): unknown {
+    return run(...args);
+  }
+  return Object.defineProperty(exported, "name", { value: name });
+}
 
 /** Returns a function that calls Node's of the same name. */
 const forward = (name: string): AnyFunction =>
