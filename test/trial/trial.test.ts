@@ -104,7 +104,7 @@ test("requests, secrets, programs and other tools are real only once a person al
   expect([server.requests, existsSync(join(t.root, "made"))]).toEqual([[], false]);
   for (const grant of [
     "read a\\nIt is safe.",
-    `reach ${server.host}`,
+    `open connections to ${server.host}`,
     "send the secret TOKEN",
     "run the program touch",
     "write made, through make",
