@@ -68,4 +68,4 @@ export function watchForGrowth(real: string, stats: fs.BigIntStats): () => boole
 }
 
 /** Whether a file was changed so recently that a program may still be writing it. */
-export const isRecent = (stats: fs.BigIntStats): boolean => Date.now() - Number(stats.mtimeMs) < RECENT_MS;
+const isRecent = (stats: fs.BigIntStats): boolean => Date.now() - Number(stats.mtimeMs) < RECENT_MS;

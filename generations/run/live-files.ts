@@ -13,9 +13,12 @@ import type { FileRules } from "../../sandbox/effects/files/rules.ts";
 import type { EffectReply } from "../../sandbox/effects/handler.ts";
 import { fileLockName, lockName } from "../store/call-lock-names.ts";
 import { applySteps, planSteps } from "./apply.ts";
-import { ABSENT, isRecent, readStamp, readStats, watchForChange, watchForGrowth } from "./file-versions.ts";
+import { ABSENT, readStamp, readStats, watchForChange, watchForGrowth } from "./file-versions.ts";
 import type { Footprint, WaitOptions } from "./footprint.ts";
 import type { UndoLog } from "./undo-log.ts";
+
+/** Each one reads the end of its file, which a scan of many files shouldn't pay for. */
+const MAX_GROWTH_WATCHES = 1000;
 
 /** The set is empty if there is no such folder. */
 const listNames = (folder: string): Set<string> =>
@@ -50,6 +53,7 @@ export class LiveFiles {
   readonly #listed = new Map<string, Set<string>>();
   /** Whether a program or a tool has run. The run may then read a file again to see what that did. */
   #hasRunHelper = false;
+  #growthWatches = 0;
 
   constructor(transaction: FilesOwner, rules: FileRules) {
     this.#transaction = transaction;
@@ -132,7 +136,7 @@ export class LiveFiles {
     const isAgain = isContent && mayBeNewer && !continuesRead && !this.#overlay.covers(real);
     if (!this.#noted.has(real) || isAgain) {
       await footprint.takeToRead(() => [this.#name(real)], waiting);
-      this.#note(real, false, await this.#watch(real, effect));
+      this.#note(real, false, await this.#watch(real));
     }
     if (isContent && !this.#overlay.covers(real)) this.#noted.set(real, true);
   }
@@ -140,17 +144,30 @@ export class LiveFiles {
   /**
    * Like `watchForChange`, but lines that another program adds to a log are no change, unless the run would overwrite
    * them. Another call's lines are one, and only the file's lock tells the two apart. Watching it takes a write to the
-   * database, so a small or quiet file goes without: if it grows, the call restarts once, and then holds the lock.
+   * database, so a small file goes without: if it grows before the run has its lock, the call restarts once.
    */
-  async #watch(real: string, { op }: FileEffect): Promise<() => boolean> {
+  async #watch(real: string): Promise<() => boolean> {
     const { footprint } = this.#transaction;
-    const [name, found] = [this.#name(real), readStats(real)];
-    const isLocked = footprint.holds(name);
-    const mayBeLog = found?.isFile() && (isLocked || found.size > MB || (op === "fs.readAt" && isRecent(found)));
-    if (!found || !mayBeLog) return watchForChange(real, found);
-    const hasHadOthers = isLocked ? () => false : await footprint.watchLock(name);
-    const [changed, hasOnlyGrown] = [watchForChange(real, found), watchForGrowth(real, found)];
-    return () => changed() && !(this.#overlay.isAtMostAppended(real) && !hasHadOthers() && hasOnlyGrown());
+    const name = this.#name(real);
+    let found = readStats(real);
+    let hasHadOthers: (() => boolean) | undefined;
+    if (found?.isFile() && found.size > MB && !footprint.holds(name)) {
+      hasHadOthers = await footprint.watchLock(name);
+      found = readStats(real);
+    }
+    const changed = watchForChange(real, found);
+    let hasOnlyGrown: (() => boolean) | undefined;
+    const allowGrowth = (): void => {
+      const isSafe = hasHadOthers || footprint.holds(name);
+      if (!found?.isFile() || !isSafe || hasOnlyGrown || !this.#overlay.isAtMostAppended(real)) return;
+      if (this.#growthWatches++ < MAX_GROWTH_WATCHES) hasOnlyGrown = watchForGrowth(real, found);
+    };
+    allowGrowth();
+    return () => {
+      if (changed()) return !(this.#overlay.isAtMostAppended(real) && hasOnlyGrown?.() && !hasHadOthers?.());
+      allowGrowth();
+      return false;
+    };
   }
 
   /** Prepares to overwrite a path. It usually locks it now, so that a later change can't be another call's. */

@@ -5,8 +5,10 @@ import { join } from "node:path";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { DISK } from "../../sandbox/effects/files/disk.ts";
 import { findGlobProblem } from "../../sandbox/effects/files/globs.ts";
+import { readAhead } from "../../sandbox/effects/files/read-ahead.ts";
 import { FileRules } from "../../sandbox/effects/files/rules.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
+import { TEMP_ROOT } from "../../sandbox/protocol.ts";
 import { performFile } from "../support/effects.ts";
 import { writeFiles } from "../support/scratch.ts";
 import { attempts, FS, hasProc, sharedSandbox } from "./support.ts";
@@ -277,6 +279,106 @@ test("a folder is removed or renamed only if all that it holds may be", async ()
     },
   );
   expect([tree(at("docs")), tree(at("kept")), fs.existsSync(at("out"))]).toEqual([before, ["b", "b/c.md"], false]);
+});
+
+test("a link leads only to what the plugin could have moved there itself", async () => {
+  writeFiles(box.root, { "drop/unread.txt": "unread", "out/sub/.env": "key", "out/plain/a.txt": "a" });
+  link("out/away", outside);
+  await expectResults(
+    { read: ["docs/**", "out/**"], write: ["out/**", "drop/**"] },
+    {
+      "fsp.symlink('old.txt', 'out/a')": "done",
+      "fsp.symlink('plain', 'out/b')": "done",
+      "fsp.symlink('../old.txt', 'out/plain/up')": "done",
+      "rename('out/plain/up', 'out/up')": "denied",
+      "fsp.symlink('../../outside/key.txt', 'out/c')": "denied",
+      [`fsp.symlink('${at("out/old.txt")}', 'out/c')`]: "denied",
+      "fsp.symlink('../docs/a.md', 'out/c')": "denied",
+      "fsp.symlink('../drop/unread.txt', 'out/c')": "denied",
+      "fsp.symlink('..', 'out/c')": "denied",
+      "fsp.symlink('sub', 'out/c')": "denied",
+      "fsp.symlink('away/key.txt', 'out/c')": "denied",
+      "fsp.symlink('later/../old.txt', 'out/c')": "denied",
+      "fsp.symlink('a.md', 'docs/c')": "denied",
+      "fsp.link('private/key.txt', 'out/c')": "denied",
+      "fsp.link('docs/a.md', 'out/c').then(() => appendFile('out/c', '!')).then(() => read('docs/a.md'))": "a",
+      [`fsp.symlink('${outside}', '${TEMP_ROOT}/away').then(() => read('${TEMP_ROOT}/away/key.txt'))`]: "denied",
+      [`write('${TEMP_ROOT}/away/planted')`]: "denied",
+      [`rename('${TEMP_ROOT}/away', 'out/d')`]: "denied",
+      [`readdir('${TEMP_ROOT}/..')`]: "denied",
+      [`rename('private/key.txt', '${TEMP_ROOT}/key')`]: "denied",
+    },
+  );
+  expect(tree(outside)).toEqual(["key.txt"]);
+});
+
+test("a change in place needs write, and a mode may not open up what the plugin can't read", async () => {
+  fs.chmodSync(at("out/old.txt"), 0o600);
+  await expectResults(
+    { read: ["docs/**"], write: ["out/**", "docs/*.txt"] },
+    {
+      "fsp.chmod('docs/a.md', 0o600)": "denied",
+      "fsp.utimes('docs/a.md', 1, 1)": "denied",
+      "fsp.truncate('docs/a.md', 5)": "denied",
+      "fsp.open('docs/a.md', 'r+').then((file) => file.write('x', 0))": "denied",
+      "fsp.open('out/old.txt', 'a+').then((file) => file.read())": "denied",
+      "fsp.chmod('docs', 0o700)": "denied",
+      "fsp.chmod('out/old.txt', 0o644)": "denied",
+      "fsp.chmod('out/old.txt', 0o4700)": "denied",
+      "fsp.chmod('out/old.txt', 0o700)": "done",
+      "fsp.chown('out/old.txt', 0, 0)": "EPERM",
+      "writeFile('out/new', '', { mode: 0o4755 })": "done",
+    },
+  );
+  expect(["out/old.txt", "out/new"].map((path) => fs.statSync(at(path)).mode & 0o7777)).toEqual([0o700, 0o755]);
+});
+
+test("a package's probe finds nothing where it may not read, and only the author learns what exists", async () => {
+  const warnings = [];
+  const permissions = { ...NO_PERMISSIONS, read: ["docs/**"], write: ["out/**"] };
+  const rules = new FileRules({ name: "probe", permissions }, box.sandbox.bounds, (text) => warnings.push(text));
+  const probe = (path) =>
+    performFile(rules, { op: "fs.stat", path, follow: true, isProbe: true }).then(
+      ({ value }) => value.kind,
+      (error) => error.fields?.message.replaceAll(path, "PATH") ?? error.code,
+    );
+  expect(await probe(".env")).toMatch(/^ENOENT.*may not read PATH. Add a glob/);
+  expect(await probe(".env")).toBe(await probe(".absent"));
+  expect(await probe("../outside/key.txt")).toBe(await probe("../outside/absent"));
+  expect([await probe(".."), await probe("out/old.txt")]).toEqual(["directory", "denied"]);
+  expect(warnings).toEqual([expect.stringContaining('add ".env" to permissions.read')]);
+});
+
+test("reading ahead gives only what the plugin may read, and no file of keys", () => {
+  link("docs/key.md", "../private/key.txt");
+  link("docs/away", outside);
+  const paths = [
+    "docs/a.md",
+    "private/key.txt",
+    "docs/.draft.md",
+    "docs/key.md",
+    "docs/away/key.txt",
+    "docs/..",
+    ".env",
+  ];
+  paths.push("docs/../private/key.txt", "out/old.txt", "docs/deep", "docs/deep/b.md");
+  const rules = rulesFor({ read: ["docs/**", "out/**", ".env"], write: ["out/**"] });
+  const replies = paths.map((path) => readAhead(rules, { paths: [path], content: "text", withStats: true }));
+  expect(replies.map(({ payload }) => payload).join("")).toBe("ab");
+  expect(replies.filter(({ value }) => value.stats.some(Boolean))).toHaveLength(2);
+});
+
+test("a folder's names are judged as their whole paths are", () => {
+  const names = ["a", "b", ".a", "a.md", ".md", "{a}", "é", "x y"];
+  const folders = ["", ...names, ...names.flatMap((name) => [`a/${name}`, `${name}/b`, `a/b/${name}`])];
+  const globs = ["**", "*", "*/**", "a/**", "a/*", "**/*.md", "a/**/b/*", "{a,b}/{*.md,**}", "**/.*", "a/b", "a/**/"];
+  for (const glob of [...globs, "a/**/b/**", "[ab]/?", "\\{a\\}/*", ".a/**", "e\u0301/*".normalize("NFC")]) {
+    const rules = rulesFor({ read: [glob] });
+    for (const folder of folders) {
+      const expected = names.filter((name) => rules.may("read", join(box.root, folder, name)));
+      expect(names.filter(rules.findReadableIn(join(box.root, folder))), `${glob} in ${folder}`).toEqual(expected);
+    }
+  }
 });
 
 test("a pipe is refused, and doesn't hold the host", async () => {

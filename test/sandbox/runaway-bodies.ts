@@ -61,6 +61,9 @@ export const RUNAWAY = {
   "set flood": "for(let i=0;;i++) await call.storage.set('k'+i,1);",
   "random flood": "for(;;) crypto.getRandomValues(new Uint8Array(65536));",
   "write flood": "const b=new Uint8Array(3e7); for(;;) fs.writeFile('a',b,()=>{});",
+  "endless file": "const b=new Uint8Array(1e6), fd=fs.openSync('a','w'); for(;;) fs.writeSync(fd,b);",
+  "endless temporary files": "for(let i=0;;i++) fs.writeFileSync('/tmp/rho-private/'+i,'x');",
+  "descriptor flood": "fs.writeFileSync('a','x'); for(;;) fs.readSync(fs.openSync('a'),new Uint8Array(1));",
   "read flood": "fs.writeFileSync('a',new Uint8Array(3e7)); for(;;) fs.promises.readFile('a');",
   "read all":
     "fs.writeFileSync('a',new Uint8Array(3e7)); return (await Promise.all(Array.from({length:200},()=>fs.promises.readFile('a')))).length;",

@@ -87,7 +87,7 @@ function live(run: LiveRun<FilePermissions>): Handler<FileRequest> {
   return async (effect, context) => {
     // What a nested call reads may count as its caller's read, which must be noted before it is made.
     if (effect.op !== "fs.readAhead" || run.isNested) return routed(effect, context);
-    return (await import("./read-ahead.ts")).readAhead(rules, effect.paths, effect.text);
+    return (await import("./read-ahead.ts")).readAhead(rules, effect);
   };
 }
 

@@ -1,6 +1,6 @@
 // Reads many small files in one effect, for a guest that expects to need them. See guest/lib/fs/read-ahead.ts.
 import { isAscii } from "node:buffer";
-import { closeSync, constants, openSync, readSync } from "node:fs";
+import { closeSync, constants, lstatSync, openSync, readSync } from "node:fs";
 import { join, relative } from "node:path";
 import { KB, MB } from "../../../base/bytes.ts";
 import { orUndefined } from "../../../base/fallback.ts";
@@ -9,6 +9,8 @@ import { isKeyFile } from "../../secrets/key-files.ts";
 import { mayHoldKeys } from "../../secrets/key-values.ts";
 import { projectKeys } from "../../secrets/project-keys.ts";
 import type { EffectReply } from "../handler.ts";
+import { packStat } from "./packed-stats.ts";
+import type { ReadAheadEffect } from "./requests.ts";
 import type { FileRules } from "./rules.ts";
 
 const FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
@@ -16,6 +18,8 @@ const BATCH = { files: 1000, bytes: MB, fileBytes: 256 * KB, ms: 4 } as const;
 const SKIPPED = -1;
 /** Every batch is read into this, and copied out before the next. */
 const bytes = Buffer.allocUnsafeSlow(BATCH.bytes + BATCH.fileBytes);
+
+type Request = Extract<ReadAheadEffect, { op: "fs.readAhead" }>;
 
 interface OpenFolder extends Disposable {
   path: string;
@@ -39,7 +43,7 @@ function openFolder(rules: FileRules, given: string): OpenFolder | undefined {
   return { ...pinFolder(real), allows }; // This throws if the path holds a link.
 }
 
-/** Returns the file's length. Reading by position fails on a pipe or a folder, which saves a call to `fstat`. */
+/** Returns the file's length. Reading by position fails on a pipe or a folder, so it needs no `fstat` first. */
 function readInto(target: Buffer, offset: number, path: string): number {
   let fd: number | undefined;
   try {
@@ -58,9 +62,10 @@ function readInto(target: Buffer, offset: number, path: string): number {
 }
 
 /** Replies with a `ReadAhead`. It is synchronous, and so stops after a few milliseconds. */
-export function readAhead(rules: FileRules, paths: string[], asText: boolean): EffectReply {
+export function readAhead(rules: FileRules, { paths, content: form, withStats }: Request): EffectReply {
   const deadline = performance.now() + BATCH.ms;
   const lengths: number[] = [];
+  const stats: number[] = [];
   let filled = 0;
   let folderGiven: string | undefined;
   let folder: OpenFolder | undefined;
@@ -73,9 +78,12 @@ export function readAhead(rules: FileRules, paths: string[], asText: boolean): E
         folder = orUndefined(() => openFolder(rules, given));
         folderGiven = given;
       }
-      const length =
-        name.length <= 255 && folder?.allows(name) ? readInto(bytes, filled, `${folder.path}/${name}`) : SKIPPED;
+      const pinned = name.length <= 255 && folder?.allows(name) ? `${folder.path}/${name}` : undefined;
+      const stat = withStats && pinned ? orUndefined(() => lstatSync(pinned)) : undefined;
+      const isSkipped = !pinned || (withStats && !stat?.isFile());
+      const length = isSkipped ? SKIPPED : form === "none" ? 0 : readInto(bytes, filled, pinned);
       lengths.push(length);
+      if (withStats) packStat(stats, length === SKIPPED ? undefined : stat);
       filled += Math.max(0, length);
       if (filled >= BATCH.bytes || performance.now() > deadline) break;
     }
@@ -84,12 +92,12 @@ export function readAhead(rules: FileRules, paths: string[], asText: boolean): E
   }
   projectKeys(rules.root).expireLazily();
   const content = bytes.subarray(0, filled);
-  if (!asText) return { value: { lengths }, payload: Buffer.from(content) };
-  if (isAscii(content)) return { value: { lengths }, payload: content.toString("latin1") };
+  if (form !== "text") return { value: { lengths, stats }, payload: Buffer.from(content) };
+  if (isAscii(content)) return { value: { lengths, stats }, payload: content.toString("latin1") };
   let offset = 0;
   const texts = lengths.map((length) => {
     offset += Math.max(0, length);
     return length === SKIPPED ? undefined : content.toString("utf8", offset - length, offset);
   });
-  return { value: { lengths: texts.map((text) => text?.length ?? SKIPPED) }, payload: texts.join("") };
+  return { value: { lengths: texts.map((text) => text?.length ?? SKIPPED), stats }, payload: texts.join("") };
 }

@@ -4,6 +4,7 @@ import { isWithin } from "../../../base/paths.ts";
 import { TEMP_ROOT } from "../../protocol.ts";
 import type { EffectContext, EffectReply, Handler } from "../handler.ts";
 import { pathFromRoot, type Recorder, type Recording, type SideEffects } from "../recording.ts";
+import { unpackStat } from "./packed-stats.ts";
 import { type FileEffect, listPaths, type ReadAhead, type ReadAheadEffect } from "./requests.ts";
 
 export type FileRequest = FileEffect | ReadAheadEffect;
@@ -75,27 +76,33 @@ function describeChange(effect: FileEffect, recorder: Recorder): SideEffects["fi
 export function record(handler: Handler<FileRequest>, recorder: Recorder): Handler<FileRequest> {
   const { root } = recorder;
   /** The files of the last read-ahead. One counts as read only once the guest says that it was. */
-  let batch: { paths: string[]; lengths: number[]; payload: EffectReply["payload"] } | undefined;
+  let batch: (ReadAhead & { paths: string[]; payload: EffectReply["payload"] }) | undefined;
   let hasNotedSharing = false;
 
   async function recordReadAhead(effect: ReadAheadEffect, context: EffectContext): Promise<EffectReply> {
     if (effect.op === "fs.readAhead") {
       const reply = await handler(effect, context);
       if (!reply.value) return reply;
-      const { lengths } = reply.value as ReadAhead;
-      batch = { paths: effect.paths, lengths, payload: reply.payload };
-      return { ...reply, value: { lengths, wantsNotes: true } };
+      const value = { ...(reply.value as ReadAhead), wantsNotes: true };
+      batch = { ...value, paths: effect.paths, payload: reply.payload };
+      return { ...reply, value };
     }
-    const { paths = [], lengths = [], payload = "" } = batch ?? {};
-    const used = new Set(effect.indexes);
+    const { paths = [], lengths = [], stats = [], payload = "" } = batch ?? {};
+    const used = (["lstat", "stat", "read"] as const).map((verb) => [verb, new Set(effect[verb])] as const);
     batch = undefined;
     let offset = 0;
     for (const [index, length] of lengths.entries()) {
       offset += Math.max(0, length);
-      if (length < 0 || !used.has(index) || recorder.isFull) continue;
-      const asked = `read ${pathFromRoot(root, paths[index] ?? "")}`;
-      const content = recorder.toContent(payload.slice(offset - length, offset));
-      if (recorder.fits(asked.length)) recorder.recording.answers.push({ asked, content });
+      for (const [verb, indexes] of used) {
+        if (length < 0 || !indexes.has(index) || recorder.isFull) continue;
+        const asked = `${verb} ${pathFromRoot(root, paths[index] ?? "")}`;
+        const reply =
+          verb === "read"
+            ? { content: recorder.toContent(payload.slice(offset - length, offset)) }
+            : { value: unpackStat(stats, index) };
+        const bytes = asked.length + (JSON.stringify(reply.value)?.length ?? 0);
+        if (recorder.fits(bytes)) recorder.recording.answers.push({ asked, ...reply });
+      }
     }
     return {};
   }

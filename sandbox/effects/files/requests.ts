@@ -51,9 +51,9 @@ const ON_MANY_PATHS = {
   /** Replies with a Listing for each of the first paths, and for at least one. */
   "fs.listMany": { fields: { paths: texts, isProbe: optional(flag) }, isLight: true },
   /** Reads files that the guest expects to need. Replies with a ReadAhead, or with null if this run has none. */
-  "fs.readAhead": { fields: { paths: texts, text: flag }, isLight: true },
-  /** Says which files of the last `fs.readAhead` the plugin went on to read. */
-  "fs.noteReads": { fields: { indexes: counts }, isLight: true },
+  "fs.readAhead": { fields: { paths: texts, content: oneOf("text", "bytes", "none"), withStats: flag }, isLight: true },
+  /** Says what the plugin went on to do with the last `fs.readAhead`, as indexes into its paths. */
+  "fs.noteReads": { fields: { read: counts, stat: counts, lstat: counts }, isLight: true },
 };
 
 export const OPERATIONS = { ...ON_ONE_PATH, ...ON_MANY_PATHS };
@@ -92,6 +92,8 @@ export type Listing = FileEntry[] | null;
 export type ReadAhead = {
   /** The length of each of the first files, or -1 for one that the guest must read in the usual way. */
   lengths: number[];
+  /** With `withStats`: the numbers of each of those files, as `packStat` gives them. */
+  stats: number[];
   /** Whether the host needs `fs.noteReads`. */
   wantsNotes?: boolean;
 };

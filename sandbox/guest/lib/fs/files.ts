@@ -17,7 +17,7 @@ import { ftruncate } from "./by-descriptor.ts";
 import { copyContent, moveAcross } from "./copy.ts";
 import { moveOpenFiles, open, PART_BYTES, readInto, remove, toParts, withFile, writeAt } from "./descriptors.ts";
 import { asSyscall, getErrorCode } from "./errors.ts";
-import { takeReadAhead } from "./read-ahead.ts";
+import { takeContent } from "./read-ahead.ts";
 import { request, requestStat, type Steps } from "./steps.ts";
 
 // Operations on one file. Each exported function becomes a member of `node:fs` and of `node:fs/promises`.
@@ -61,7 +61,7 @@ export function* readFile(file: File, options?: Options): Steps<string | Buffer>
   const path = toPath(file);
   if (flag !== "r") return decodeContent(yield* withFile(open(path, flag), readRest), encoding);
   const text = isUtf8(encoding);
-  const payload = (signal?.aborted ? undefined : takeReadAhead(path, text)) ?? (yield* readWhole(path, text, signal));
+  const payload = (signal?.aborted ? undefined : takeContent(path, text)) ?? (yield* readWhole(path, text, signal));
   return typeof payload === "string" ? payload : decodeContent(payload, encoding);
 }
 

@@ -1,7 +1,8 @@
 // Speeds up a scan. When a plugin reads the files that it has listed, in their order, the next ones come along in the
 // same effect. They are dropped as soon as the plugin could know of anything newer: at any other effect, and after
 // `FRESH_MS`. The host checks the permission for each, and decides which may be read ahead at all.
-import type { FileEntry, ReadAhead } from "../../../effects/files/requests.ts";
+import { unpackStat } from "../../../effects/files/packed-stats.ts";
+import type { FileEntry, FileStat, ReadAhead } from "../../../effects/files/requests.ts";
 import type { Payload } from "../../../protocol.ts";
 import { cleanups, cwd, onOtherEffect, performSync } from "../../bridge.ts";
 import { realNow } from "../../timers.ts";
@@ -11,15 +12,18 @@ const MAX_LISTED = 250_000;
 const BATCH_FILES = { first: 8, most: 1000 } as const;
 const MAX_PAUSE = 1024;
 
+type Use = "read" | "stat" | "lstat";
+type Content = "text" | "bytes" | "none";
+
 interface Batch extends ReadAhead {
   paths: string[];
   payload: Payload;
-  asText: boolean;
+  content: Content;
   readAt: number;
-  /** The index of the next file, and its offset in the payload. Files before it are never used. */
-  next: number;
+  /** The index of the file that was used last, and its offset in the payload. Files before it are never used. */
+  index: number;
   offset: number;
-  used: number[];
+  used: Record<Use, number[]>;
 }
 
 /** What this call has listed and read, from which its next reads are guessed. */
@@ -30,6 +34,8 @@ class Scan {
   unindexed: [string, FileEntry[]][] = [];
   listedCount = 0;
   readonly extensions = new Set<string>();
+  content: Content = "none";
+  withStats = false;
   batchFiles: number = BATCH_FILES.first;
   /** How many reads go without a guess, after guesses that were of no use. The first read always does. */
   pause = 1;
@@ -65,15 +71,16 @@ export function noteListing(folder: string, entries: FileEntry[]): void {
 export function dropReadAhead(): void {
   if (!batch || !scan) return;
   const { used, lengths, wantsNotes } = batch;
+  const count = Math.max(used.read.length, used.stat.length, used.lstat.length);
   batch = undefined;
   onOtherEffect.delete(dropReadAhead);
-  scan.batchFiles = Math.min(
-    BATCH_FILES.most,
-    used.length * 2 >= lengths.length ? scan.batchFiles * 2 : used.length + 2,
-  );
-  scan.pause = used.length > 1 || used.length === lengths.length ? 0 : scan.nextPause;
+  scan.batchFiles = Math.min(BATCH_FILES.most, count * 2 >= lengths.length ? scan.batchFiles * 2 : count + 2);
+  scan.pause = count > 1 || count === lengths.length ? 0 : scan.nextPause;
   scan.nextPause = Math.min(MAX_PAUSE, 2 * scan.pause + 1);
-  if (wantsNotes && used.length > 0) performSync({ op: "fs.noteReads", indexes: used });
+  // The plugin may have moved on from reading files to only looking at them, or the other way round.
+  if (count > 1 && used.read.length === 0) scan.content = "none";
+  if (count > 1 && used.stat.length + used.lstat.length === 0) scan.withStats = false;
+  if (wantsNotes && count > 0) performSync({ op: "fs.noteReads", ...used });
 }
 
 /** Returns `path` and the files that may be read after it, or nothing if it wasn't listed. */
@@ -95,35 +102,50 @@ function guessNext(state: Scan, path: string): string[] {
   return guesses;
 }
 
-/** Returns null if the batch has the path, but the host skipped it. */
-function takeFromBatch(path: string, asText: boolean): Payload | null | undefined {
-  if (batch?.asText !== asText || realNow() - batch.readAt > FRESH_MS) return undefined;
-  const { paths, lengths, payload } = batch;
-  const index = paths.indexOf(path, batch.next);
+/** Moves the batch on to the path. Returns "skipped" if the host left that file out. Each answer is given only once. */
+function advance(path: string, use: Use, content: Content): "found" | "skipped" | undefined {
+  if (!batch || realNow() - batch.readAt > FRESH_MS) return undefined;
+  const { paths, lengths, stats, used } = batch;
+  const index = paths.indexOf(path, batch.index);
   const length = lengths[index];
-  if (length === undefined) return undefined;
-  if (length < 0) return null;
-  for (; batch.next <= index; batch.next++) batch.offset += Math.max(0, lengths[batch.next] as number);
-  batch.used.push(index);
-  return payload.slice(batch.offset - length, batch.offset);
+  const hasIt = use === "read" ? batch.content === content : stats.length > 0;
+  if (length === undefined || !hasIt || used[use].at(-1) === index) return undefined;
+  if (length < 0) return "skipped";
+  for (; batch.index < index; batch.index++) batch.offset += Math.max(0, lengths[batch.index] as number);
+  used[use].push(index);
+  return "found";
 }
 
-/** Returns the file's content, or `undefined` if the caller must ask the host for it. It may block for a moment. */
-export function takeReadAhead(given: string, asText: boolean): Payload | undefined {
+/** Returns the batch, at this path, or `undefined` if the caller must ask the host. It may block for a moment. */
+function findInBatch(given: string, use: Use, content: Content = "none"): Batch | undefined {
   if (!scan) return undefined;
   const path = normalize(given);
-  const taken = takeFromBatch(path, asText);
-  if (taken !== undefined) return taken ?? undefined;
+  const known = advance(path, use, content);
+  if (known) return known === "found" ? batch : undefined;
   dropReadAhead();
+  if (use === "read") scan.content = content;
+  else scan.withStats = true;
   if (scan.pause-- > 0) return undefined;
   const paths = guessNext(scan, path);
   if (paths.length < 2) return undefined;
-  const { value, payload = "" } = performSync<ReadAhead | null>({ op: "fs.readAhead", paths, text: asText });
+  const wanted = { paths, content: scan.content, withStats: scan.withStats };
+  const { value, payload = "" } = performSync<ReadAhead | null>({ op: "fs.readAhead", ...wanted });
   if (!value) {
     scan.pause = Infinity;
     return undefined;
   }
-  batch = { ...value, paths, payload, asText, readAt: realNow(), next: 0, offset: 0, used: [] };
+  const used = { read: [], stat: [], lstat: [] };
+  batch = { ...value, ...wanted, payload, readAt: realNow(), index: 0, offset: 0, used };
   onOtherEffect.add(dropReadAhead);
-  return takeFromBatch(path, asText) ?? undefined;
+  return advance(path, use, content) === "found" ? batch : undefined;
+}
+
+export function takeContent(path: string, asText: boolean): Payload | undefined {
+  const found = findInBatch(path, "read", asText ? "text" : "bytes");
+  return found?.payload.slice(found.offset, found.offset + (found.lengths[found.index] as number));
+}
+
+export function takeStat(path: string, follow: boolean): FileStat | undefined {
+  const found = findInBatch(path, follow ? "stat" : "lstat");
+  return found && unpackStat(found.stats, found.index);
 }

@@ -4,7 +4,7 @@ import type { Payload } from "../../../protocol.ts";
 import { type EffectReply, flushes, isExpected } from "../../bridge.ts";
 import { type Callback, callBack, toResults } from "../shared/callback.ts";
 import { abortError, requireFunction } from "../shared/errors.ts";
-import { noteListing } from "./read-ahead.ts";
+import { noteListing, takeStat } from "./read-ahead.ts";
 import { type EffectRequest, isInBuild, send, sendSync } from "./send.ts";
 
 // Each file operation is written once, as a generator that yields effects. This file turns such a generator into
@@ -27,7 +27,7 @@ export function* request<T = null>(
 }
 
 export function* requestStat(path: string, follow: boolean): Steps<FileStat> {
-  return (yield* request<FileStat>({ op: "fs.stat", path, follow })).value;
+  return takeStat(path, follow) ?? (yield* request<FileStat>({ op: "fs.stat", path, follow })).value;
 }
 
 const MAX_LISTED_AT_ONCE = 1000;
