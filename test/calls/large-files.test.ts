@@ -91,7 +91,10 @@ test("a huge file is patched and appended to where it is, and a failed call take
 
 test("a commit in place that is cut short is taken back from its undo log", async () => {
   const before = makeHuge("data/cut");
-  const rules = new FileRules({ name: "demo", permissions: { read: [], write: ["data/**"] } }, { root: t.root, hidden: [], readOnly: [] });
+  const rules = new FileRules(
+    { name: "demo", permissions: { read: [], write: ["data/**"] } },
+    { root: t.root, hidden: [], readOnly: [] },
+  );
   using overlay = new Overlay(DISK);
   const files = new FileOperations(rules, overlay);
   await files.perform({ op: "fs.writeAt", path: "data/cut", position: 1, payload: "PATCH" });

@@ -53,3 +53,5 @@ export function getCallSites(count: number): object[] {
     column: site.getColumnNumber(),
   }));
 }
+
+export const constructSharedArrayBuffer = (bytes: number): SharedArrayBuffer => new SharedArrayBuffer(bytes);
