@@ -36,17 +36,25 @@ sameAsNode({
     return [states, count, await failures([() => setTimeout("code"), () => setImmediate(), () => process.nextTick(1), () => queueMicrotask(), () => clearTimeout(Symbol())])];`,
 });
 
-const box = sharedSandbox();
+const box = sharedSandbox({ a: "a\nb" });
 const COUNT = "return globalThis.calls = (globalThis.calls ?? 0) + 1;";
 
 test.for([
   ["a deadline", "setTimeout(() => {}, 60_000);", 2],
   ["a tick", "process.nextTick(() => {});", 2],
+  [
+    "only what Node's streams do",
+    `const { createReadStream, createWriteStream } = process.getBuiltinModule("fs");
+     await process.getBuiltinModule("stream").promises.pipeline(createReadStream("a"), process.getBuiltinModule("zlib").createGzip(), createWriteStream("b"));
+     for await (const line of process.getBuiltinModule("readline").createInterface(createReadStream("a")));
+     await new Response(new Blob(["a"]).stream()).text(); AbortSignal.timeout(5000);`,
+    2,
+  ],
   ["an immediate", "setImmediate(() => {});", 1],
   ["a short timer, which a module may be counting on", "setTimeout(() => {}, 900).unref();", 1],
   ["a tick that throws", "process.nextTick(() => { throw new Error('late'); });", 1],
 ])("after a call that leaves %s, its isolate is kept only if that is safe", async ([, body, count]) => {
-  const build = await box.prepare(`${body} ${COUNT}`);
+  const build = await box.prepare(`${body} ${COUNT}`, { permissions: { read: ["a"], write: ["b"] } });
   await box.call(build);
   expect(await box.call(build)).toMatchObject({ output: count });
 });
