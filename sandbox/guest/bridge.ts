@@ -48,6 +48,8 @@ export const retireIsolate = (): void => void send(Kind.retire, 0, "");
 /** What `whenCalled` has put off. It is undefined once the first call has begun. */
 let postponed: (() => void)[] | undefined = [];
 
+export const hasBeenCalled = (): boolean => postponed === undefined;
+
 /** Runs `work` now, or, while the plugin is loading and can have no effects, at the start of its first call. */
 export function whenCalled(work: () => void): void {
   if (postponed) postponed.push(work);

@@ -55,16 +55,20 @@ function succeed(value: unknown): void {
   else end({ status: "crash", code: "too_large" });
 }
 
-/** An error after the job's end has no call to fail, but it may have left a module half changed. */
-const failWith = (error: unknown): void => (current ? end(describeThrown(error)) : retireIsolate());
+const failWith = (error: unknown): void => end(describeThrown(error));
+
+/** Node would have exited, so no module expects to be used again. That holds after the job's end too. */
+function failUncaught(error: unknown): void {
+  retireIsolate();
+  if (current) failWith(error);
+}
 
 async function start(work: (job: JobState) => unknown): Promise<void> {
   const job = {};
   current = job;
   loop.isTurning = true;
   loop.context = undefined;
-  dropTimers(); // The last job's promises may have started some after its end.
-  if (cleanups.size > 0) runCleanups(); // They may have added cleanups too.
+  if (cleanups.size > 0) runCleanups(); // The last job's promises may have added some after its end.
   try {
     const value = await work(job);
     if (current === job) succeed(value);
@@ -160,7 +164,7 @@ function warmUp(): void {
 function boot(toWorker: Send, evaluateLibrary: (name: string) => void): typeof handleFrame {
   send = toWorker;
   installLibraries(evaluateLibrary);
-  loop.onUncaught = failWith;
+  loop.onUncaught = failUncaught;
   prepareRealm();
   warmUp();
   return handleFrame;

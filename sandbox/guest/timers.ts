@@ -1,7 +1,7 @@
 import { RAN_CALLBACK } from "../protocol.ts";
-import { whenCalled } from "./bridge.ts";
+import { hasBeenCalled, retireIsolate, whenCalled } from "./bridge.ts";
 import { realNow } from "./environment.ts";
-import { type Callback, loop, requireCallback, runCallback, runTicks } from "./ticks.ts";
+import { type Callback, loop, queueMicrotask, requireCallback, runCallback, runTicks } from "./ticks.ts";
 
 // Timers, immediates, and the order in which Node's event loop runs them. None outlives its call.
 // Libraries share this module as "core-timers".
@@ -15,8 +15,7 @@ const queues = new Map<number, Set<Timeout>>();
 let immediates: Immediate[] = [];
 /** Counts each time that a timer is started, to order those that are due in the same millisecond. */
 let lastSequence = 0;
-/** Undefined until the plugin has loaded. */
-let leftByLoading: { repeats: boolean; site?: Error }[] | undefined;
+const leftByLoading: { repeats: boolean; site?: Error }[] = [];
 
 /** A shorter timer is usually a step of some work, such as a debounce. A longer one is usually a deadline. */
 const SHORT_DELAY_MS = 1000;
@@ -63,7 +62,7 @@ class Timeout extends Scheduled {
   #sequence = 0;
   #isFromLoading = false;
   /** Where it was created, if that was while the plugin loaded. */
-  readonly #site = leftByLoading ? undefined : new Error();
+  readonly #site = hasBeenCalled() ? undefined : new Error();
 
   constructor(callback: Callback, delay: unknown, args: unknown[], repeats: boolean) {
     super();
@@ -85,6 +84,7 @@ class Timeout extends Scheduled {
     this.#sequence = ++lastSequence;
     waiting.set(this.#id, this);
     queues.set(this.#delayMs, (queues.get(this.#delayMs) ?? new Set<Timeout>()).add(this));
+    if (!loop.isTurning) queueMicrotask(settleLateTimers);
     return this;
   }
 
@@ -148,8 +148,8 @@ class Timeout extends Scheduled {
   }
 
   static postponeAll(): void {
-    leftByLoading = Array.from(waiting.values(), (timer) => ({ repeats: timer._repeat !== null, site: timer.#site }));
     for (const timer of waiting.values()) {
+      leftByLoading.push({ repeats: timer._repeat !== null, site: timer.#site });
       timer.#stop();
       timer.#isFromLoading = true;
       if (!timer._repeat) whenCalled(() => timer.refresh());
@@ -167,6 +167,7 @@ class Immediate extends Scheduled {
     this._onImmediate = callback;
     this._argv = args;
     immediates.push(this);
+    if (!loop.isTurning) queueMicrotask(settleLateTimers);
   }
 
   override hasRef(): boolean {
@@ -273,6 +274,12 @@ export function postponeTimers(): void {
   for (const immediate of takeImmediates()) whenCalled(() => immediates.push(immediate));
 }
 
+/** Deals with what a job's promises or ticks started after its end, as the end itself did. */
+function settleLateTimers(): void {
+  if (!hasBeenCalled()) postponeTimers();
+  else if (dropTimers() === 0) retireIsolate();
+}
+
 /** The timers that were still waiting once the plugin had loaded, for the compiler to refuse those that are its own. */
 export const listTimersLeftByLoading = (): { repeats: boolean; stack: string }[] =>
-  (leftByLoading ?? []).slice(0, MAX_REPORTED).map(({ repeats, site }) => ({ repeats, stack: String(site?.stack) }));
+  leftByLoading.slice(0, MAX_REPORTED).map(({ repeats, site }) => ({ repeats, stack: String(site?.stack) }));

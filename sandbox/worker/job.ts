@@ -12,7 +12,7 @@ const isPayload = (value: unknown): value is Payload | undefined =>
   value === undefined || typeof value === "string" || value instanceof Uint8Array;
 
 /**
- * How long timers and immediates may run before the worker looks for frames. It can't look without blocking, so it
+ * How long callbacks and native work may run before the worker looks for frames. It can't look without blocking, so it
  * reports that the guest is idle for 0 ms, and the host's `wake` follows any reply or abort that is on its way.
  */
 const SLICE_MS = { awaitingReplies: 0.1, otherwise: 5 };
@@ -36,21 +36,31 @@ export class RunningJob {
       if (frame.kind === Kind.reply) this.#pendingEffects.delete(frame.id);
       if (frame.kind !== Kind.wake) this.#enter(isolate, () => isolate.deliver(frame));
       let wakeMs = this.#turnLoop(isolate, interruptMs);
-      // Native work counts as computing, so it is awaited before the guest is reported idle. None outlives the job.
-      while (isolate.hasNativeWork) {
-        flush();
-        const deliverResult = await isolate.awaitNativeWork();
-        // A module may keep a promise that it made as it loaded, such as that of a key, for its calls to await.
-        if (this.#end && first.kind !== Kind.load) this.#isRetired = true;
-        else this.#enter(isolate, () => deliverResult(interruptMs));
-        wakeMs = this.#turnLoop(isolate, interruptMs);
-      }
+      if (isolate.hasNativeWork) wakeMs = await this.#finishNativeWork(isolate, first);
       if (this.#end) {
         // An unfinished effect's promise never settles, and could hang a later call, so such an isolate is not reused.
         this.#end.id = Number(this.#pendingEffects.size === 0 && !this.#isRetired && !isolate.isHeavy);
         return this.#end;
       }
       if (this.#backlog.length === 0) send({ kind: Kind.idle, id: this.#receivedFrames, json: String(wakeMs) });
+    }
+  }
+
+  /**
+   * Native work counts as computing, so it is awaited before the guest is reported idle, and none outlives the job.
+   * Returns what `#turnLoop` does.
+   */
+  async #finishNativeWork(isolate: PluginIsolate, { kind, interruptMs }: Frame): Promise<number> {
+    const startedAt = performance.now();
+    for (;;) {
+      flush();
+      const deliverResult = await isolate.awaitNativeWork();
+      // A module may keep a promise that it made as it loaded, such as that of a key, for its calls to await.
+      if (this.#end && kind !== Kind.load) this.#isRetired = true;
+      else this.#enter(isolate, () => deliverResult(interruptMs));
+      const wakeMs = this.#turnLoop(isolate, interruptMs);
+      if (!isolate.hasNativeWork) return wakeMs;
+      if (!this.#end && performance.now() - startedAt > SLICE_MS.otherwise) return 0;
     }
   }
 

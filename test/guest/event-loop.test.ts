@@ -24,6 +24,8 @@ sameAsNode({
     let left = 2;
     setTimeout(() => left--, 3); fsp.readdir(".").then(() => left--);
     while (left > 0) await timers.setImmediate();
+    left++; fsp.readdir(".").then(() => left--);
+    while (left > 0) await crypto.subtle.digest("SHA-256", new Uint8Array(1));
     return seen;`,
   "timers and immediates are Node's objects": `
     const timeout = setTimeout(() => {}, 1000), immediate = setImmediate(() => {});
@@ -52,6 +54,7 @@ test.for([
   ],
   ["an immediate", "setImmediate(() => {});", 1],
   ["a short timer, which a module may be counting on", "setTimeout(() => {}, 900).unref();", 1],
+  ["a tick that starts an immediate", "process.nextTick(() => setImmediate(() => {}));", 1],
   ["a tick that throws", "process.nextTick(() => { throw new Error('late'); });", 1],
 ])("after a call that leaves %s, its isolate is kept only if that is safe", async ([, body, count]) => {
   const build = await box.prepare(`${body} ${COUNT}`, { permissions: { read: ["a"], write: ["b"] } });
@@ -66,7 +69,8 @@ test("an isolate is replaced once a timer that it dropped would have fired", asy
 });
 
 test("a start-up that ends in an immediate or a timeout is finished in the first call", async () => {
-  const imports = "const ready = Promise.all([new Promise(setImmediate), new Promise((done) => setTimeout(done, 5))]);";
+  const imports =
+    "const ready = Promise.all([new Promise(setImmediate), new Promise(process.nextTick).then(() => new Promise((done) => setTimeout(done, 5)))]);";
   expect(await box.run("return (await ready).length;", { imports })).toMatchObject({ output: 2 });
 });
 

@@ -13,7 +13,11 @@ const LIST_NAMES = `
   console.log(JSON.stringify({ globals: Object.getOwnPropertyNames(globalThis), modules }));`;
 
 test.runIf(process.versions.node === PINNED_NODE)("every global, module and member of Node's exists", async () => {
-  const listing = execFileSync(process.execPath, ["--no-warnings", "--input-type=module"], { input: LIST_NAMES, env: {} });
+  const listing = execFileSync(process.execPath, ["--input-type=module"], {
+    input: LIST_NAMES,
+    env: {},
+    stdio: "pipe",
+  });
   const body = `
     const lacking = input.globals.filter((name) => name !== "undefined" && globalThis[name] === undefined);
     for (const [name, members] of input.modules) {

@@ -69,6 +69,7 @@ function defineLazy(name: string, load: () => unknown): void {
 // On Linux, Node has the names but not the functions.
 for (const name of ["lchmod", "lchmodSync"]) Object.defineProperty(fs, name, { writable: true, configurable: true });
 defineLazy("constants", loadConstants);
+defineLazy("Utf8Stream", () => require("node/internal/streams/fast-utf8-stream"));
 for (const name of ["ReadStream", "WriteStream"] as const)
   for (const alias of [name, `File${name}`]) defineLazy(alias, () => loadStreams()[name]);
 
