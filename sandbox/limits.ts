@@ -16,6 +16,8 @@ export const MAX = {
   loadMs: 5000,
   /** The same for a build that holds files, since its packages are compiled as they load. */
   loadWithFilesMs: 20_000,
+  /** The memory for loading a plugin with packages in order to read its declaration. */
+  firstLoadMb: 1024,
 
   sourceBytes: 4 * MB,
   sourceFiles: 500,

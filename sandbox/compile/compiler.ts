@@ -104,7 +104,9 @@ export class Compiler implements AsyncDisposable {
     const { index, chunks } = (await packIfUsed(imports, code)) ?? {};
     const bundled = index ? { ...code, files: index } : code;
     const locate = createLocator(snapshot, bundled);
-    const limits = { ...DEFAULT_LIMITS, timeoutMs: MAX.loadMs };
+    // The plugin's own limit is unknown until it has loaded, and big packages can need more than the default for that.
+    const memoryMb = imports.tree.packages.size > 0 ? MAX.firstLoadMb : DEFAULT_LIMITS.memoryMb;
+    const limits = { timeoutMs: MAX.loadMs, memoryMb };
     const unprivileged: Runnable = {
       id: sourceHash,
       declaration: { name, permissions: NO_PERMISSIONS, limits },

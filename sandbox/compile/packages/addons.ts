@@ -14,6 +14,9 @@ import type { PackageTree } from "./tree.ts";
 /** Matches the entry file of an addon that falls back on JavaScript, as bufferutil's does. */
 const FALLS_BACK = /catch\s*(\(\w*\))?\s*\{[^{}]*\bmodule\.exports\s*=\s*require\(["']\.\.?\//;
 
+/** Addons that packages carry along without needing them. */
+const STRAY_ADDON = /(^|\/)(tests?|fixtures|node_modules)\/|fsevents/;
+
 function readManifest(tree: PackageTree, root: string): Record<string, unknown> {
   const manifest = tryParseJson(tree.readText(`${root}/package.json`));
   return isObject(manifest) ? manifest : {};
@@ -23,7 +26,7 @@ function listNativePackages(tree: PackageTree): Set<string> {
   const native = [...tree.packages].filter(
     ([root, { files }]) =>
       files.has("binding.gyp") ||
-      files.keys().some((path) => path.endsWith(".node")) ||
+      files.keys().some((path) => path.endsWith(".node") && !STRAY_ADDON.test(path)) ||
       hasPlatformPackages(readManifest(tree, root)),
   );
   return new Set(native.map(([root]) => root));

@@ -7,8 +7,13 @@ export const isPlatformPackage = (name: string): boolean =>
     name,
   );
 
-export const hasPlatformPackages = ({ optionalDependencies: optional }: Record<string, unknown>): boolean =>
-  isObject(optional) && Object.keys(optional).some((name) => /\b(linux|darwin)-(x64|arm64)\b/.test(name));
+/** Whether a package's own machine code comes in such packages. One alone, named for another package, is a stray. */
+export function hasPlatformPackages({ name, optionalDependencies: optional }: Record<string, unknown>): boolean {
+  const found = Object.keys(isObject(optional) ? optional : {}).filter((one) =>
+    /\b(linux|darwin)-(x64|arm64)\b/.test(one),
+  );
+  return found.length > 1 || found.some((one) => one.includes(/\w+/.exec(String(name))?.[0] ?? ""));
+}
 
 /** Whether the registry's entry for a package shows that it is native, or is built when it is installed. */
 export const looksNative = (manifest: Record<string, unknown>): boolean =>
