@@ -2,7 +2,7 @@
 import * as fs from "node:fs";
 import { errorCode } from "../../base/errors.ts";
 import { type ContentStore, MAX_ROW_BYTES } from "../../base/sqlite/content-store.ts";
-import { hasDatabaseHeader } from "./databases.ts";
+import { hasDatabaseHeader } from "../../base/sqlite/other-databases.ts";
 import { getGitRole, isGitObject, isRefFile, readIndex } from "./git-files.ts";
 import { LIMITS } from "./limits.ts";
 import type { Tree } from "./tree.ts";

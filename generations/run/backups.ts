@@ -8,6 +8,7 @@ import { Draft } from "../../base/atomic-write.ts";
 import { denied, errorCode } from "../../base/errors.ts";
 import { succeeds } from "../../base/fallback.ts";
 import { pinEntry } from "../../base/pinned.ts";
+import { findHolder, hasDatabaseHeader } from "../../base/sqlite/other-databases.ts";
 import { changeMode } from "../../sandbox/effects/files/disk.ts";
 import type { EarlierEntry } from "../checkpointer.ts";
 import { readStats } from "./file-versions.ts";
@@ -104,6 +105,11 @@ export async function putBack(real: string, backup: Backup, temporaryName: strin
   if (backup.kind !== "file") return;
   const [kept, current] = [fs.lstatSync(backup.kept, { bigint: true }), readStats(real)];
   const isInPlace = kept.ino === current?.ino && kept.dev === current.dev;
+  if (!isInPlace && current && hasDatabaseHeader(backup.kept, backup.size) && findHolder(real, dirname(real))) {
+    // A new file would cut that program off. If it is writing, the database is left alone, as any changed file is.
+    const { install } = await import("../../sandbox/effects/sqlite/install.ts");
+    if ((await install(backup.kept, real)) !== "unfit") return;
+  }
   if (!isInPlace) await replaceEntry(real, temporaryName, (path) => duplicate(backup.kept, path, mayShare));
   if (!kept.isFile() || !(isInPlace || backup.willGrow)) return;
   // The backup is a hard link, and so has shared in what was done to the file in place.

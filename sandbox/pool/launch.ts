@@ -48,7 +48,7 @@ interface NodeOptions {
   mounts?: string[];
   env?: NodeJS.ProcessEnv;
   /** A worker makes a line to its companions, as descriptor 5. A companion is given the far end, as descriptor 1. */
-  line: "make" | Socket;
+  line?: "make" | Socket;
 }
 
 /**
@@ -59,7 +59,9 @@ export function launchNode({ bubblewrap, region, args, files, mounts = [], env, 
   const node = realpathSync(process.execPath);
   const [lifeline, info] = bubblewrap ? (["ignore", "pipe"] as const) : (["pipe", "ignore"] as const);
   const stdio: StdioOptions =
-    line === "make" ? [lifeline, "ignore", "pipe", "pipe", info, "pipe"] : [lifeline, line, "pipe", "pipe", info];
+    line === "make"
+      ? [lifeline, "ignore", "pipe", "pipe", info, "pipe"]
+      : [lifeline, line ?? "ignore", "pipe", "pipe", info];
   // `detached` keeps Ctrl-C from reaching the process. The host handles it, and it must not look like a crash.
   const options = { env: { ...env, TZ: region?.timeZone, LC_ALL: region?.locale }, cwd: "/", detached: true, stdio };
   if (!bubblewrap) return spawn(node, [...args, "lifeline"], options);

@@ -104,7 +104,7 @@ export class Connection {
   handle(operation: string, args: unknown[]): Reply {
     const [guard, { onWrite, findChange, mayRace }] = [this.#guard, this.#target];
     if (onWrite === "reopen" && WRITERS_OPERATIONS.has(operation)) return { reopen: "write" };
-    const canReopen = () => !this.isRunning && !this.#hasState && !this.#statements.hasCursors;
+    const canReopen = (): boolean => !this.isRunning && !this.#hasState && !this.#statements.hasCursors;
     const wasIdle = (findChange || mayRace) && canReopen() && !this.database.isTransaction;
     const outerFindings = guard.findings;
     guard.findings = {};
@@ -119,6 +119,7 @@ export class Connection {
     }
     const { needsWriter, schemaChanged, settings } = guard.findings;
     guard.findings = outerFindings;
+    if (schemaChanged) this.#statements.clearCache();
 
     const errcode = reply.error?.errcode ?? 0;
     if (onWrite === "reopen" && (needsWriter || errcode === SQLITE_READONLY)) return { reopen: "write" };
@@ -129,7 +130,9 @@ export class Connection {
     if (change === "written" && operation !== "stop") return { error: WRITTEN_MEANWHILE };
     if (this.#hasState) reply.hasState = true;
     if (this.database.isTransaction) reply.inTransaction = true;
-    return Object.assign(reply, { schemaChanged, settings });
+    if (schemaChanged) reply.schemaChanged = true;
+    if (settings) reply.settings = settings;
+    return reply;
   }
 
   #withAuthorizer(authorizer: null, work: () => unknown): unknown {
@@ -151,7 +154,7 @@ export class Connection {
       throw new TypeError("A user-defined function may only run SQL on its database, and an authorizer not even that.");
     if (STATEMENT_OPERATIONS.has(operation)) return callMethod(this.#statements, operation, args);
     if (operation === "deserialize") {
-      this.#statements.clear();
+      this.#statements.stopAll();
       this.#guard.findings.schemaChanged = true;
       this.#guard.hasState = true;
       // SQLite does this with an ATTACH of its own, which names no real file.

@@ -91,9 +91,13 @@ export function pack(value: unknown, numberCallback: (callback: Callback) => num
   }
 }
 
+const needsNoPacking = (value: unknown): boolean =>
+  typeof value === "string" || value === null || (Number.isFinite(value) && !Object.is(value, -0));
+
 function packObject(value: object, numberCallback: (callback: Callback) => number, depth: number): unknown {
   if (depth > MAX_DEPTH) return { object: {} };
-  if (Array.isArray(value)) return Array.from(value, (item) => pack(item, numberCallback, depth));
+  if (Array.isArray(value))
+    return value.every(needsNoPacking) ? value : Array.from(value, (item) => pack(item, numberCallback, depth));
   if (ArrayBuffer.isView(value))
     return { base64: Buffer.from(value.buffer, value.byteOffset, value.byteLength).toString("base64") };
   if (value instanceof Promise) return { other: "promise" };

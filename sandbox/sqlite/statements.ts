@@ -93,12 +93,14 @@ export class Statements {
     return statement.expandedSQL;
   }
 
-  /** Node's `all` counts the columns too early for a cached statement whose table has changed. Its `iterate` doesn't. */
   all(sql: string, options: number, parameters: SQLInputValue[]): Batch {
-    const cursor = this.#use(sql, options | RETURN_ARRAYS, (statement) => ({
-      statement,
-      rows: Array.from(statement.iterate(...parameters)).values(),
-    }));
+    const cursor = this.#use(sql, options | RETURN_ARRAYS, (statement) => {
+      let rows = statement.all(...parameters);
+      // Node counts the columns before SQLite recompiles a statement whose table another connection has changed.
+      const isStale = rows.length > 0 && rows[0]?.length !== statement.columns().length;
+      if (isStale && !/\breturning\b/i.test(sql)) rows = statement.all(...parameters);
+      return { statement, rows: rows.values() };
+    });
     this.#cursors.set(++this.#lastCursor, cursor);
     return this.next(this.#lastCursor, Number.POSITIVE_INFINITY);
   }
@@ -138,9 +140,12 @@ export class Statements {
     return { rows, columns: cursor.columns ?? [], cursor: isDone ? undefined : id };
   }
 
-  clear(): void {
-    for (const id of this.#cursors.keys()) this.stop(id);
+  clearCache(): void {
     this.#cache.clear();
+  }
+
+  stopAll(): void {
+    for (const id of this.#cursors.keys()) this.stop(id);
   }
 
   stop(id: number): void {

@@ -5,21 +5,21 @@
 // - A live call writes in place instead if another program has the database open, or if it is too large to copy.
 // - A database in `os.tmpdir()` is the call's own, and is always used in place.
 import { randomUUID } from "node:crypto";
-import { lstatSync } from "node:fs";
 import { rename, rm, writeFile } from "node:fs/promises";
-import { dirname, join, relative } from "node:path";
+import { dirname, join } from "node:path";
 import { denied } from "../../../base/errors.ts";
-import { orUndefined } from "../../../base/fallback.ts";
 import { entryAt } from "../../../base/files.ts";
-import { isWithin, realPath } from "../../../base/paths.ts";
+import { isWithin } from "../../../base/paths.ts";
 import { pinEntry } from "../../../base/pinned.ts";
+import type { WorkerSite } from "../../pool/companions.ts";
 import { TEMP_ROOT } from "../../protocol.ts";
 import { type Access, type ProjectFile, SIDE_FILES } from "../../sqlite/commands.ts";
 import { SQLITE_MAX } from "../../sqlite/limits.ts";
 import { FileRules } from "../files/rules.ts";
 import { type EffectContext, type EffectReply, SystemError } from "../handler.ts";
 import { Copies, type Copy } from "./copies.ts";
-import type { DatabaseProcess } from "./process.ts";
+import { cannotOpen, findOnDisk, hasSideFiles, locate, locateTemporary } from "./locate.ts";
+import { DatabaseProcess } from "./process.ts";
 import { DatabaseProcesses } from "./processes.ts";
 import type { Opened, SqliteEffect, SqliteEffectOf } from "./requests.ts";
 import type { Setting } from "./setting.ts";
@@ -31,19 +31,6 @@ type Open = SqliteEffectOf<"sqlite.open">;
 /** A call isn't charged for starting its first processes, as it isn't for starting its worker. */
 const FREE_STARTS = 2;
 const MAX_OPTIONS_CHARS = 10_000;
-
-function cannotOpen(): SystemError {
-  const errstr = "unable to open database file";
-  return new SystemError({ code: "ERR_SQLITE_ERROR", message: errstr, errcode: 14, errstr });
-}
-
-/** It is never opened here: closing it would drop the locks of a program that embeds rho and has the database open. */
-function findOnDisk(path: string): ProjectFile {
-  using entry = pinEntry(path);
-  return { path, inode: String(lstatSync(entry.path, { bigint: true }).ino) };
-}
-
-const hasSideFiles = (real: string): boolean => SIDE_FILES.some((suffix) => entryAt(real + suffix));
 
 export class Databases {
   readonly #setting: Setting;
@@ -64,10 +51,27 @@ export class Databases {
     this.#granted = new FileRules(setting.plugin, setting.bounds);
     this.#processes = DatabaseProcesses.of(worker);
     this.#copies = new Copies(setting);
-    const close = (): void => this.#closed.resolve(this.#processes.giveBack((one) => !this.#disposable.has(one)));
+    const close = (): void => this.#closed.resolve(this.#close(worker));
     if (signal.aborted) this.#closed.resolve(undefined);
     else signal.addEventListener("abort", close);
     setting.live?.use({ [Symbol.asyncDispose]: async () => void (await this.#closed.promise) });
+  }
+
+  /** A process that was killed in a transaction leaves a journal, which keeps out every reader until it is rolled back. */
+  async #close({ bubblewrap, region }: WorkerSite): Promise<void> {
+    await this.#processes.giveBack((process) => !this.#disposable.has(process));
+    if (this.#used.every((process) => process.isAlive)) return;
+    for (const real of this.#inPlace.values().filter(hasSideFiles)) {
+      try {
+        const view = { folder: dirname(real), isWritable: true };
+        await using process = new DatabaseProcess({ bubblewrap, region }, this.#setting.bounds, view);
+        await process.start(bubblewrap !== undefined);
+        process.keepHostAlive();
+        await process.command({ do: "tidy", file: findOnDisk(real) });
+      } catch {
+        // The next program that opens the database to write will roll it back.
+      }
+    }
   }
 
   async perform(effect: SqliteEffect, context: EffectContext): Promise<EffectReply> {
@@ -76,8 +80,6 @@ export class Databases {
     if (effect.op === "sqlite.backup") return this.#backUp(effect, context);
     const { process } = this.#getRoute(effect.connection);
     if (effect.op === "sqlite.request") return { payload: await process.request(String(effect.payload)) };
-    // The broker must see all that such a plugin writes, to keep the secrets out of it.
-    if (this.#setting.plugin.permissions.secretValues?.length) return { value: false };
     await this.#processes.giveLine(process);
     return { value: true };
   }
@@ -99,7 +101,7 @@ export class Databases {
   async #open(effect: Open, context: EffectContext): Promise<EffectReply> {
     const { connection, payload: options = "{}" } = effect;
     if (typeof options !== "string" || options.length > MAX_OPTIONS_CHARS) throw new TypeError("Invalid options.");
-    const file = this.#locate(effect.path);
+    const file = locate(this.#setting, effect.path);
     const route = isWithin(TEMP_ROOT, file)
       ? await this.#routeToTemporary(file, effect, context)
       : await this.#route(file, effect, context);
@@ -110,26 +112,9 @@ export class Databases {
     return { value: { file, process: this.#used.indexOf(process), isCopy } satisfies Opened, payload };
   }
 
-  #locate(given: string): string {
-    const { rules, overlay } = this.#setting;
-    const absolute = orUndefined(() => rules.resolve(given));
-    const real =
-      absolute && (isWithin(TEMP_ROOT, absolute) ? absolute : orUndefined(() => overlay.locate(absolute, true)));
-    if (!real) throw cannotOpen();
-    return real;
-  }
-
-  /** Returns the real path of a file in `os.tmpdir()`, and the real path of that folder. */
-  #locateTemporary(path: string, { temp }: EffectContext): [real: string, folder: string] {
-    const folder = temp.share(this.#setting.bounds);
-    const real = realPath(join(folder, relative(TEMP_ROOT, path)));
-    if (!isWithin(folder, real)) throw denied(`${path} leads out of the temporary folder.`);
-    if (!entryAt(dirname(real))?.isDirectory() || entryAt(real)?.isFile() === false) throw cannotOpen();
-    return [real, folder];
-  }
-
   async #routeToTemporary(path: string, { readOnly }: Open, context: EffectContext): Promise<Route> {
-    const [real, folder] = this.#locateTemporary(path, context);
+    const folder = context.temp.share(this.#setting.bounds);
+    const real = locateTemporary(path, folder);
     if (!entryAt(real)) {
       if (readOnly) throw cannotOpen();
       using entry = pinEntry(real);
@@ -215,8 +200,8 @@ export class Databases {
   async #backUp(effect: SqliteEffectOf<"sqlite.backup">, context: EffectContext): Promise<EffectReply> {
     const { rules, overlay, live } = this.#setting;
     const { connection, source, path, payload } = effect;
-    const real = this.#locate(path);
-    const [temporary] = isWithin(TEMP_ROOT, real) ? this.#locateTemporary(real, context) : [];
+    const real = locate(this.#setting, path);
+    const temporary = isWithin(TEMP_ROOT, real) && locateTemporary(real, context.temp.share(this.#setting.bounds));
     if (!temporary) {
       rules.require("write", real, path);
       if (overlay.kindOf(dirname(real)) !== "directory") throw cannotOpen();

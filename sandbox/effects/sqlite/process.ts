@@ -25,7 +25,7 @@ import { listMounts, type View } from "./view.ts";
 
 const ended = (): RhoError => new RhoError("crashed", { problem: "The database's process ended." });
 
-export class DatabaseProcess {
+export class DatabaseProcess implements AsyncDisposable {
   /** A folder of its own, for private copies and SQLite's temporary files. The host must follow no link in it. */
   readonly scratch: string;
   readonly exited: Promise<unknown>;
@@ -45,12 +45,14 @@ export class DatabaseProcess {
   #chunks: Buffer[] = [];
   #buffered = 0;
 
-  constructor(site: WorkerSite, bounds: Bounds, view: View | undefined) {
+  constructor(site: Omit<WorkerSite, "line"> & Partial<WorkerSite>, bounds: Bounds, view: View | undefined) {
     const folder = new TempFolder();
     this.scratch = folder.open(bounds);
     const script = builtFile("database.cjs");
     const child = launchNode({
-      ...site,
+      bubblewrap: site.bubblewrap,
+      region: site.region,
+      line: site.line,
       args: ["--no-warnings", script, this.scratch],
       files: [script],
       mounts: [...(view ? listMounts(view, bounds) : []), "--bind", this.scratch, this.scratch],
@@ -153,6 +155,16 @@ export class DatabaseProcess {
 
   pauseWithHost(): void {
     if (this.#pid !== undefined) this.#stopPausing ??= pauseWithHost(this.#pid);
+  }
+
+  /** Outside a job, nothing else makes the host wait for a reply. */
+  keepHostAlive(): void {
+    keepHostAlive(this.#child, true);
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.kill();
+    await this.exited;
   }
 
   kill(): void {

@@ -19,6 +19,7 @@ const KEPT = { processes: 2, grownMb: 64 } as const;
 const CLOSE_MS = 5000;
 /** A longer gap between two polls means that the host was suspended. */
 const POLL_GAP_MS = 50;
+const POLLS_PER_DISK_CHECK = 5;
 
 const measureGrowth = ({ meter, startMb }: DatabaseProcess): number =>
   Math.max(0, (meter?.residentMb() ?? 0) - startMb);
@@ -40,6 +41,7 @@ export class DatabaseProcesses implements Companions {
   #allowanceBytes = 0;
   #usedMs = 0;
   #polledAt = 0;
+  #polls = 0;
   #givingBack: Promise<unknown> | undefined;
   #isKilled = false;
 
@@ -159,14 +161,15 @@ export class DatabaseProcesses implements Companions {
   }
 
   findFault(): End | undefined {
-    let bytes = this.#watched.values().reduce((sum, path) => sum + measureDatabase(path), 0);
-    for (const process of this.#borrowed) {
-      if (!process.isAlive) {
-        const code = /out of memory|heap/i.test(process.stderr) ? "memory" : "crashed";
-        return { status: "crash", code, message: "Its database's process died." };
-      }
-      bytes += process.measureScratch();
+    const dead = this.#borrowed.values().find((process) => !process.isAlive);
+    if (dead) {
+      const code = /out of memory|heap/i.test(dead.stderr) ? "memory" : "crashed";
+      return { status: "crash", code, message: "Its database's process died." };
     }
+    if (++this.#polls % POLLS_PER_DISK_CHECK !== 0) return undefined;
+    let bytes = 0;
+    for (const path of this.#watched) bytes += measureDatabase(path);
+    for (const process of this.#borrowed) bytes += process.measureScratch();
     if (bytes - this.#allowanceBytes <= SQLITE_MAX.growthBytes) return undefined;
     const message = `The call's databases and their temporary files grew by more than ${formatBytes(SQLITE_MAX.growthBytes)}. Do less in one call.`;
     return { status: "crash", code: "too_large", message };

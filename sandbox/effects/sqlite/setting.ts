@@ -17,7 +17,7 @@ export interface LiveDatabases {
 }
 
 export interface Setting {
-  plugin: Plugin<FilePermissions & { secretValues?: string[] }>;
+  plugin: Plugin<FilePermissions>;
   bounds: Bounds;
   /** In a trial or an example, these note each use of a permission. */
   rules: FileRules;

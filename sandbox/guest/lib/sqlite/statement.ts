@@ -15,12 +15,10 @@ export function requireInternal(key: unknown): void {
 
 function toRows({ rows, columns }: Batch, asArrays: boolean): unknown[] {
   if (asArrays) return rows;
-  // An object that is created with no prototype is slow to fill, unlike one that loses its prototype afterwards.
-  const hasOddName = columns.includes("__proto__");
   return rows.map((values) => {
-    const row: Record<string, unknown> = hasOddName ? Object.create(null) : {};
+    const row: Record<string, unknown> = Object.create(null);
     for (let at = 0; at < columns.length; at++) row[columns[at] as string] = values[at];
-    return Object.setPrototypeOf(row, null);
+    return row;
   });
 }
 
