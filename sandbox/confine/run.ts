@@ -4,7 +4,16 @@ import { once } from "node:events";
 import { tmpdir } from "node:os";
 import { Readable } from "node:stream";
 import { formatBytes, KB, MB } from "../../base/bytes.ts";
-import { errorMessage, type Failure, invalidInput, RhoError, toError, toFailure, tooLarge } from "../../base/errors.ts";
+import {
+  denied,
+  errorMessage,
+  type Failure,
+  invalidInput,
+  RhoError,
+  toError,
+  toFailure,
+  tooLarge,
+} from "../../base/errors.ts";
 import { killGroup } from "../../base/processes.ts";
 import type { Endpoint } from "../effects/http/hosts.ts";
 import type { CommandResult, OutputStream } from "../effects/programs/command.ts";
@@ -84,7 +93,8 @@ function readOutput(watchdog: ChildProcess, onOutput: Streams["onOutput"], overf
 
 /** Runs a job under a watchdog. By the time that this settles, the watchdog has ended the program and tidied up. */
 export async function runJob(job: Job, streams: Streams): Promise<CommandResult | NotStarted> {
-  const { stdin, signal, onOutput, onStart, keepFiles, checkHost = async () => "no host is allowed" } = streams;
+  const { stdin, signal, onOutput, onStart, checkHost = async () => "no host is allowed" } = streams;
+  const { keepFiles = () => Promise.reject(denied("No file may be saved.")) } = streams;
   const { WATCHDOG } = await import("./watchdog.ts");
   const overflow = new AbortController();
   const stop = AbortSignal.any([signal, overflow.signal]);
@@ -112,7 +122,7 @@ export async function runJob(job: Job, streams: Streams): Promise<CommandResult 
       reply();
       await closed;
     };
-    kept = keepFiles?.(question, save).catch((error) => reply(toFailure(error, "exec_failed")));
+    kept = keepFiles(question, save).catch((error) => reply(toFailure(error, "exec_failed")));
   };
   let report: Report | undefined;
   let kept: Promise<void> | undefined;

@@ -40,7 +40,8 @@ test.for([
   ["$PROGRAM a", "works out the program's name, $PROGRAM, as it runs"],
   ["eval cat", 'uses `eval`. Name each program in the line, or add "sh"'],
   ["cat 'a", "has an error"],
-])("the line %s is denied", async ([line, message]) => {
+  ["$(".repeat(1000), "is too intricate"],
+])("the shell line %# is denied", async ([line, message]) => {
   for (const code of [
     `cp.execSync(${JSON.stringify(line)})`,
     `await once(cp.spawn(${JSON.stringify(line)}, { shell: true }), "close")`,

@@ -13,7 +13,8 @@ test("examples, trials and replays serve node:child_process", async () => {
       child.stdin.end("b"); await once(child, "close"); return "talked";
     }
     const child = spawn("tr", ["a-z", "\\\\377"]); child.stdin.end("${word}");
-    return [${line}, Buffer.concat(await child.stdout.toArray()).toString("hex")];`;
+    const printed = child.stdout.toArray();
+    return [${line}, Buffer.concat(await printed).toString("hex")];`;
   const commands = { "cat a.txt": { stdout: "canned" }, "tr a-z \\377": { stdout: "A" } };
   const example = { commands, input: {}, output: ["canned", "41"] };
   const first = work(`String(execSync("cat 'a.txt'"))`, "ab");

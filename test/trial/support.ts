@@ -10,6 +10,7 @@ export function source({
   name = "demo",
   version = "1.0.0",
   permissions = {},
+  requires = {},
   top = "",
   setup = "",
   parameters = "Type.Object({})",
@@ -26,7 +27,7 @@ ${body}
   );
   return `import * as fs from "node:fs"; import { defineCapability, ToolError, Type } from "rho:plugin"; ${top}
 export default defineCapability({ name: "${name}", version: "${version}", description: "A demo",
-  permissions: ${JSON.stringify(permissions)}, setup(ctx) { ${setup}
+  permissions: ${JSON.stringify(permissions)}, requires: ${JSON.stringify(requires)}, setup(ctx) { ${setup}
     ${registrations.join("\n")}
 } });
 `;

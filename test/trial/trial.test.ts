@@ -83,6 +83,8 @@ test("requests, secrets, programs and other tools are real only once a person al
   const [net, exec, tools] = [[server.host, "example.com"], ["touch"], ["make", "plugin_try"]];
   t.save({
     permissions: { read: ["a\nIt is safe."], write: ["out/**"], net, secrets: { TOKEN: net }, exec, tools },
+    // Without this, which might provide a tool of that name, the grant of `plugin_try` would be refused.
+    requires: { helper: "*" },
     work: steps(
       `(await fetch("${server.url}/plain")).text()`,
       `(await fetch("${server.url}/key", { headers: { authorization: call.secret("TOKEN") } })).text()`,

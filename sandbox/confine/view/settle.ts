@@ -62,6 +62,22 @@ async function keep(changes: Change[], { root, askToKeep }: Settling): Promise<v
   for (const change of changes) apply(change);
 }
 
+const isLink = ({ source }: Change): boolean => source !== undefined && lstatSync(source).isSymbolicLink();
+
+/** `guarded` are those of the `lost` changes that no permission could cover. */
+function refuse(lost: Change[], guarded: Change[], { root, rules }: Settling): RhoError {
+  const names = listNames(root, guarded.length > 0 ? guarded : lost);
+  const problem = `The program changed ${names}, which the plugin may not write, so rho discarded that.`;
+  if (guarded.length > 0) {
+    const remedy = "No permission covers protected files: leave this command to a person, or to the agent's shell.";
+    return denied(problem, remedy);
+  }
+  const entry = lost.some(isLink) ? 'the folder as "DIR/**"' : "a glob that covers it";
+  // A trial runs its programs with no `write` globs.
+  const trial = rules.write.length === 0 ? " In a trial, programs save nothing even then." : "";
+  return denied(problem, `Add ${entry} to permissions.write and propose it again.${trial}`);
+}
+
 // Boundary: program -> project. Only plain files that `write` grants leave the view, and the host checks them again.
 /** Returns a line for the log if output was thrown away. Throws if a change that matters was. */
 export async function settleChanges(changes: Change[], settling: Settling): Promise<string | undefined> {
@@ -70,7 +86,6 @@ export async function settleChanges(changes: Change[], settling: Settling): Prom
   const toPath = ({ real }: Change): string => relative(root, real).normalize("NFC");
   const isProtected = ({ real }: Change): boolean =>
     hasProtectedName(root, real) || rules.protectedPaths.some((place) => isWithin(place, real));
-  const isLink = ({ source }: Change): boolean => source !== undefined && lstatSync(source).isSymbolicLink();
   const isGranted = (change: Change): boolean =>
     writable.some((glob) => glob.match(toPath(change), change.isFolder)) && !isProtected(change) && !isLink(change);
   const isAwaited = (path: string): boolean =>
@@ -83,15 +98,7 @@ export async function settleChanges(changes: Change[], settling: Settling): Prom
     return worth === "output" && (isProtected(change) || isAwaited(toPath(change))) ? "work" : worth;
   });
   if (granted.length > 0) await keep(granted, settling);
-  if (work.length > 0) {
-    const guarded = work.filter(isProtected);
-    throw denied(
-      `The program changed ${listNames(root, guarded.length > 0 ? guarded : work)}, which the plugin may not write, so rho discarded that.`,
-      guarded.length > 0
-        ? "No permission covers protected files, such as .git and node_modules: leave this command to a person, or to the bash tool."
-        : `Add ${work.some(isLink) ? 'the folder as "DIR/**"' : "a glob that covers it"} to permissions.write and propose it again. If the file is of no use, have the program write it to $TMPDIR.`,
-    );
-  }
+  if (work.length > 0) throw refuse(work, work.filter(isProtected), settling);
   if (output.length === 0) return undefined;
   return `rho discarded ${listNames(root, output)}, which a program wrote. To keep such files, grant them in permissions.write.`;
 }

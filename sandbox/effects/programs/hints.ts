@@ -5,6 +5,8 @@ const READ_ONLY = /Read-only file system|EROFS/i;
 const KEY_FILE =
   /^(?=.*(Permission denied|EACCES|unsupported file type)).*\.(env|npmrc|netrc|pypirc|pgpass|git-credentials|dev\.vars)/im;
 
+const UNIX_SOCKET = /(listen|connect) EPERM|socket.*Operation not permitted/i;
+
 const FOLDERS_ONLY = 'writes only $TMPDIR and the folders that permissions.write grants as "DIR/**"';
 
 function explainReadOnly({ lackedView }: Exit, hasToolchain: boolean): string {
@@ -18,6 +20,8 @@ function explainReadOnly({ lackedView }: Exit, hasToolchain: boolean): string {
 export function listHints(lastErrors: string, exit: Exit, hasToolchain: boolean): string {
   const hints = [
     READ_ONLY.test(lastErrors) && explainReadOnly(exit, hasToolchain),
+    UNIX_SOCKET.test(lastErrors) &&
+      "A program has no Unix sockets. Use TCP, as with `psql -h 127.0.0.1`, and `node --import tsx` in place of `tsx`.",
     KEY_FILE.test(lastErrors) && "A program opens a file of keys only if permissions.read names it.",
   ];
   return hints.map((hint) => (hint ? `[rho: ${hint}]\n` : "")).join("");

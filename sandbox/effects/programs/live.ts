@@ -8,6 +8,7 @@ import { isWordLike } from "../../../base/secrets/spellings.ts";
 import type { Exit, KeptPaths } from "../../confine/job.ts";
 import { type Payload, TEMP_ROOT } from "../../protocol.ts";
 import { projectKeys } from "../../secrets/project-keys.ts";
+import { forEachPaced } from "../files/paced.ts";
 import { PLACEHOLDER_REMEDY } from "../files/placeholders.ts";
 import { FileRules } from "../files/rules.ts";
 import type { EffectContext } from "../handler.ts";
@@ -22,15 +23,15 @@ const MAX_SINGLE_PATHS = 200;
 const OVERLAP_BYTES = 128;
 
 // Boundary: watchdog -> host. It matched the globs, but only `FileRules` knows all that is protected.
-function checkKept(run: LiveRun<ProgramPermissions>, { files, folders }: KeptPaths): Writes {
+async function checkKept(run: LiveRun<ProgramPermissions>, { files, folders }: KeptPaths): Promise<Writes> {
   const rules = new FileRules(run.plugin, run.bounds);
   const { root } = run.bounds;
-  const refused =
-    files.find((real) => !rules.may("write", real)) ?? folders.find((one) => !rules.leadsTo("write", one));
-  if (refused) {
-    const problem = `The program changed ${relative(root, refused)}, so rho discarded its changes.`;
+  const refuse = (real: string): never => {
+    const problem = `The program changed ${relative(root, real)}, so rho discarded its changes.`;
     throw denied(problem, "rho protects it, and no permission covers it.");
-  }
+  };
+  await forEachPaced(files, undefined, (real) => rules.may("write", real) || refuse(real));
+  await forEachPaced(folders, undefined, (real) => rules.leadsTo("write", real) || refuse(real));
   if (files.length + folders.length <= MAX_SINGLE_PATHS) return { files, folders };
   const toTopFolder = (real: string): string => join(root, relative(root, dirname(real)).split(sep)[0] ?? "");
   return { folders: [...new Set([...files, ...folders].map(toTopFolder))] };
@@ -77,7 +78,7 @@ export async function runProgram(
         signal: AbortSignal.any([context.signal, refusal.signal]),
         callTemp: usesTemp ? context.temp.share(bounds) : undefined,
         onOutput: (stream, chunk) => output.write(stream, chunk),
-        keepFiles: async (paths, save) => run.actOutside(checkKept(run, paths), context, save),
+        keepFiles: async (paths, save) => run.actOutside(await checkKept(run, paths), context, save),
       });
     } finally {
       projectKeys(bounds.root).expire();

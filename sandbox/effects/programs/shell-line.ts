@@ -11,6 +11,9 @@ const PREFIXES = ["command", "exec"];
 /** These run text that no parser can see. */
 const INDIRECT = [".", "alias", "builtin", "eval", "source", "trap"];
 
+/** The parser may read the line again for each substitution in it, and the host does nothing else meanwhile. */
+const MAX_READ_CHARS = 300_000;
+
 export interface ShellLine {
   programs: string[];
   /** Why the line may run further programs, if it may. It completes "The line ...". */
@@ -21,13 +24,16 @@ const isLiteral = ({ parts = [] }: Pick<Word, "parts">): boolean =>
   parts.every((part) => (part.type === "DoubleQuoted" ? isLiteral(part) : /^(Literal|SingleQuoted)$/.test(part.type)));
 
 /** Returns the word that names the program, which in `exec git log` is the second. */
-function findProgramWord([first, ...rest]: Word[]): Word | undefined {
-  if (!first || !isLiteral(first) || !PREFIXES.includes(first.value)) return first;
-  return /^-[vV]$/.test(rest[0]?.value ?? "") ? undefined : findProgramWord(rest);
+function findProgramWord(words: Word[]): Word | undefined {
+  const index = words.findIndex((word) => !isLiteral(word) || !PREFIXES.includes(word.value));
+  // `command -v git` only looks the program up.
+  return index > 0 && /^-[vV]$/.test(words[index]?.value ?? "") ? undefined : words[index];
 }
 
 // Boundary: plugin -> host. This keeps the review true to what the plugin means to run. It is not what confines it.
 export function readShellLine(line: string): ShellLine {
+  const substitutions = line.match(/[$<>][({[]|`/g)?.length ?? 0;
+  if (substitutions * line.length > MAX_READ_CHARS) return { programs: [], doubt: "is too intricate to check" };
   const [names, functions] = [new Set<string>(), new Set<string>()];
   let doubt: string | undefined;
   const visit = (node: SyntaxNode): void => {
