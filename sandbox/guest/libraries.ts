@@ -54,7 +54,7 @@ function defineLazyGlobal(name: string, library: string): void {
     set: (value) => defineGlobal(name, value),
     get() {
       const value = loadLibrary(library)[name];
-      // A polyfill that reads its own global while it loads gets undefined, which must not be cached.
+      // A library that reads its own global while it loads gets undefined, which must not be cached.
       if (value !== undefined) defineGlobal(name, value);
       return value;
     },

@@ -45,7 +45,6 @@ export const PATCHES = {
       /if \(validateString === undefined\)\s+(.*)\s+if \(code !== undefined\)\s+(.*)/,
       "if (code !== undefined && typeof code !== 'string') { $1 $2 }",
     ],
-    [/^ {2}constructSharedArrayBuffer,\n(?= {2}convert)/m, ""], // It would load a binding.
     // Nearly every module loads this one, which shouldn't load the codecs.
     ["internalBinding('string_decoder')", JSON.stringify({ encodings: ENCODINGS })],
   ],

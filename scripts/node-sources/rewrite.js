@@ -18,8 +18,8 @@ const FIXED = {
   "process.versions.amaro": "false",
 };
 
-/** Modules call these as they load. lib/node/realm.ts has them, so that the modules that they come from aren't loaded. */
-const FROM_REALM = ["hideStackFrames", "defineLazyProperties", "isBuildingSnapshot"];
+/** Modules use these as they load. lib/node/realm.ts has them, so that the modules that they come from aren't loaded. */
+const FROM_REALM = ["hideStackFrames", "defineLazyProperties", "isBuildingSnapshot", "constructSharedArrayBuffer"];
 
 /**
  * Lists the names that a declaration binds, each with its path: `{ a: { b } }` gives `["b", ".a.b"]`.

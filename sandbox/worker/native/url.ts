@@ -16,6 +16,7 @@ function asList(value: unknown): unknown[] {
 
 const PATTERN_PARTS = [...PARTS.filter((part) => part !== "host"), "hasRegExpGroups"];
 const MAX_CACHED_PATTERNS = 256;
+const MAX_CACHED_CHARS = 2000;
 
 function createPatterns() {
   const cache = new Map<string, URLPattern>();
@@ -23,7 +24,7 @@ function createPatterns() {
     const key = JSON.stringify(asList(args).map((arg) => [typeof arg, arg]));
     const pattern: URLPattern = cache.get(key) ?? Reflect.construct(URLPattern, asList(args));
     if (cache.size >= MAX_CACHED_PATTERNS) cache.clear();
-    cache.set(key, pattern);
+    if (key.length <= MAX_CACHED_CHARS) cache.set(key, pattern);
     return pattern;
   }
   return {

@@ -39,6 +39,7 @@ export const createLazyTable = (create: (key: string | symbol) => unknown): obje
     new Proxy({}, { get: (_, key, table) => Reflect.get(defineValue(table, key, create(key), true), key) }),
   );
 
+export const constructSharedArrayBuffer = (bytes: number): SharedArrayBuffer => new SharedArrayBuffer(bytes);
 export const isBuildingSnapshot = (): boolean => false;
 
 /** A module that is loaded when `exports` is first read. */
