@@ -45,6 +45,7 @@ export const PATCHES = {
       /if \(validateString === undefined\)\s+(.*)\s+if \(code !== undefined\)\s+(.*)/,
       "if (code !== undefined && typeof code !== 'string') { $1 $2 }",
     ],
+    ["ErrorCaptureStackTrace(ex, lazyDOMException);", "$& __realm.labelStack(ex);"],
     // Nearly every module loads this one, which shouldn't load the codecs.
     ["internalBinding('string_decoder')", JSON.stringify({ encodings: ENCODINGS })],
   ],
@@ -63,11 +64,16 @@ export const PATCHES = {
     ],
   ],
   "internal/buffer": [
+    // Its FastBuffer gets Buffer's methods only when "buffer" loads, which in Node is always first.
+    [/$/, "require('buffer');"],
     [/obj\[untransferable_object_private_symbol\] = true;/, "__realm.untransferable.add(obj); return;"],
     [/obj\[untransferable_object_private_symbol\] !== undefined/, "__realm.untransferable.has(obj)"],
   ],
-  // TextDecoder shouldn't load Buffer.
-  "internal/encoding": [["const { FastBuffer } = require('internal/buffer');", "const FastBuffer = Uint8Array;"]],
+  // TextDecoder needs Buffer only for single-byte encodings.
+  "internal/encoding": [
+    ["const { FastBuffer } = require('internal/buffer');", "const FastBuffer = Uint8Array;"],
+    ["this[kSingleByte](parseInput(input))", "this[kSingleByte](require('buffer').Buffer.from(parseInput(input)))"],
+  ],
   url: [LAZY_URL_PATTERN],
   "internal/url": [
     LAZY_URL_PATTERN,
