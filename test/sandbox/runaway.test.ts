@@ -35,6 +35,7 @@ describe("code that never ends is stopped at its deadline", () => {
       "a stray rejection's getter": "Promise.reject({ get message() { while (true); } });",
       "immediates that never stop": RUNAWAY["immediate chain"],
       "a loop in WebAssembly": RUNAWAY["wasm loop"],
+      "a URL pattern, which the worker matches": RUNAWAY["url pattern exp"],
       "naps in Atomics.wait": RUNAWAY["atomics naps"],
       "a flood of logs": "while (true) console.log('line');",
     }),
