@@ -1,5 +1,5 @@
 // What a plugin can't do, and what to do instead. Each of these exists in a guest, so that packages load, and throws
-// when it is called. A plugin's own use of one is refused when it is proposed. Tests try the advice.
+// when it is called. A plugin's own use of one is refused when it is proposed.
 
 const NO_SERVERS =
   "A plugin only opens connections. To try a request handler, call it directly, as in app.fetch(new Request(url)).";
@@ -21,6 +21,7 @@ const MEMBERS: Readonly<Record<string, string>> = {
     "dgram.createSocket dgram.Socket",
   [ONE_THREAD]: `worker_threads.Worker worker_threads.postMessageToThread worker_threads.moveMessagePortToContext
     worker_threads.locks cluster.fork cluster.Worker`,
+  'Use spawn("node", [file]), and exchange lines of JSON over its stdin and stdout.': "child_process.fork",
   [NO_WATCHING]: "fs.watch fs.watchFile fs/promises.watch",
   [NO_EXIT]: "process.exit process.reallyExit process.abort",
   "Join paths with node:path, or give a program its own cwd.": "process.chdir",

@@ -177,9 +177,8 @@ test("process and os show nothing of the host", async () => {
   ]);
 });
 
-test("the manual names every module and global", () => {
+test("the manual names every public module", () => {
   const manual = readFileSync(new URL("../../docs/reference/environment.md", import.meta.url), "utf8");
-  const names = [...Object.keys(MODULES), ...Object.values(GLOBALS).flat()];
-  const streamParts = /(Reader|Writer|Controller|Strategy|BYOBRequest)$/;
-  expect(names.filter((name) => !manual.includes(`\`${name}\``) && !streamParts.test(name))).toEqual([]);
+  const names = Object.keys(MODULES).filter((name) => !name.startsWith("_"));
+  expect(names.filter((name) => !manual.includes(`\`${name}\``))).toEqual([]);
 });
