@@ -4,7 +4,7 @@ import { ENCODINGS } from "../../sandbox/guest/lib/shared/encodings.ts";
 
 const LANGUAGE_GLOBALS = JSON.stringify(runInNewContext("Object.getOwnPropertyNames(globalThis)"));
 
-/** @type {[RegExp, string]} URLPattern is a large library of its own. */
+/** @type {[RegExp, string]} URLPattern is a library of ours, loaded on first use. */
 const LAZY_URL_PATTERN = [/^ {2}URLPattern,$/m, "get URLPattern() { return globalThis.URLPattern; },"];
 
 /** @type {Record<string, [before: string | RegExp, after: string][]>} */

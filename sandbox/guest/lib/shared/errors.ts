@@ -19,7 +19,7 @@ export function invalidType(name: string, expected: string, value: unknown): Err
 export const invalidValue = (name: string, value: unknown, reason = "is invalid"): Error =>
   codedError(TypeError, "ERR_INVALID_ARG_VALUE", `The argument '${name}' ${reason}. Received '${String(value)}'`);
 
-export function outOfRange(name: string, range: string, value: unknown): Error {
+function outOfRange(name: string, range: string, value: unknown): Error {
   const message = `The value of "${name}" is out of range. It must be ${range}. Received ${value}`;
   return codedError(RangeError, "ERR_OUT_OF_RANGE", message);
 }

@@ -53,5 +53,3 @@ export function getCallSites(count: number): object[] {
     column: site.getColumnNumber(),
   }));
 }
-
-export const constructSharedArrayBuffer = (bytes: number): SharedArrayBuffer => new SharedArrayBuffer(bytes);
