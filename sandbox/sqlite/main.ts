@@ -79,7 +79,8 @@ function callGuest(reply: string): string {
 }
 
 async function main(): Promise<never> {
-  if (lifeline) new Worker(LIFELINE, { eval: true });
+  // Without `stdout`, Node would set up descriptor 1 as this process's output, and reads of the line would stop blocking.
+  if (lifeline) new Worker(LIFELINE, { eval: true, stdout: true });
   for (;;) {
     const sender = listeningTo;
     const message = sender.receive();

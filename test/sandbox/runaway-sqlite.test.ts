@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { DISK } from "../../sandbox/effects/files/disk.ts";
 import { Overlay } from "../../sandbox/effects/files/overlay.ts";
 import { Observer } from "../../sandbox/effects/observer.ts";
+import { Sandbox } from "../../sandbox/sandbox.ts";
 import { SQLITE_MAX } from "../../sandbox/sqlite/limits.ts";
 import { descendants, isRunning, procFile } from "../support/processes.ts";
 import { ending, hasProc, PATIENT, sharedSandbox } from "./support.ts";
@@ -14,14 +15,14 @@ const box = sharedSandbox(Object.fromEntries(["a.db", ...FOLDERS].map((path) => 
 const NUMBERS = "with recursive n(i) as (select 1 union all select i + 1 from n)";
 
 /** Runs `body` as a trial would, with `db` open on `path`. */
-async function run(path, body, limits) {
+async function run(path, body, limits, sandbox = box.sandbox) {
   const imports = 'import { DatabaseSync } from "node:sqlite";';
   const permissions = { read: ["**"], write: ["**"] };
   const build = await box.prepare(`const db = new DatabaseSync("${path}"); ${body}`, { imports, permissions, limits });
   using overlay = new Overlay(DISK, box.base);
   const trial = { plugin: build.declaration, bounds: box.sandbox.bounds, observer: new Observer(), overlay };
   const effects = { handlerFor: (kind) => kind.trial({ ...trial, reach: () => true }), note() {} };
-  return await box.sandbox.run(build, { type: "tool", name: "probe" }, {}, effects, { approved: true });
+  return await sandbox.run(build, { type: "tool", name: "probe" }, {}, effects, { approved: true });
 }
 
 const databaseProcesses = () =>
@@ -61,6 +62,15 @@ test.for(
   }),
 )("%s is stopped at the deadline", async ([, body]) => {
   expect((await run("a.db", body, { timeoutMs: 1000 })).error.code).toBe("timeout");
+  await expectNothingLeft();
+});
+
+test("without bubblewrap, the line works, and the process ends with its worker", async () => {
+  {
+    await using unconfined = new Sandbox(box.sandbox.bounds, {});
+    const body = `let sum = 0; for (let i = 0; i < 300; i++) sum += db.prepare("select 1 as n").get().n; return sum;`;
+    expect(await run("a.db", body, {}, unconfined)).toMatchObject({ output: 300 });
+  }
   await expectNothingLeft();
 });
 

@@ -30,7 +30,7 @@ const measureDatabase = (path: string): number =>
 export class DatabaseProcesses implements Companions {
   readonly #site: WorkerSite;
   /** Each process, and the plugin and view that it is for. Least recently used first. */
-  readonly #keys = new Map<DatabaseProcess, { plugin: string; view: string }>();
+  readonly #keys = new Map<DatabaseProcess, { plugin: string; view: string; isWritable?: boolean }>();
   /** Those that the running call uses. */
   readonly #borrowed = new Set<DatabaseProcess>();
   readonly #exits = new Set<Promise<unknown>>();
@@ -54,17 +54,19 @@ export class DatabaseProcesses implements Companions {
     return site.companions as DatabaseProcesses;
   }
 
-  /** With no `view`, any of the call's processes will do. A process never serves a second plugin. */
+  /** With no `view`, any process that can't write to the project will do. A process never serves a second plugin. */
   async borrow(plugin: string, bounds: Bounds, view: View | undefined, ended: AbortSignal): Promise<DatabaseProcess> {
     await this.#givingBack;
     const key = toViewKey(view);
-    const fitting = [...this.#keys].filter(([, one]) => one.plugin === plugin && (!view || one.view === key));
+    const fitting = [...this.#keys].filter(
+      ([, one]) => one.plugin === plugin && (view ? one.view === key : !one.isWritable),
+    );
     let found = fitting.findLast(([process]) => process.isAlive)?.[0];
     if (!found && this.#borrowed.size >= SQLITE_MAX.folders) await this.#dropUnused();
     if (this.#isKilled || ended.aborted) throw cancelled();
     if (!found) {
       const started = new DatabaseProcess(this.#site, bounds, view);
-      this.#keys.set(started, { plugin, view: key });
+      this.#keys.set(started, { plugin, view: key, isWritable: view?.isWritable });
       this.#exits.add(started.exited);
       void started.exited.then(() => [this.#keys.delete(started), this.#exits.delete(started.exited)]);
       await started.start(this.#site.bubblewrap !== undefined);
