@@ -72,8 +72,11 @@ function listMembers(outdir, loader, own) {
   );
   const entries = Object.entries(MODULES).map(([module, library]) => {
     const names = own.get(library) ?? ["default", ...Object.keys(process.getBuiltinModule(module) ?? {})];
-    const members = own.get(library)?.includes("default") ? Object.keys(guest.loader.loadNodeModule(module)) : [];
-    return [library, [...new Set([...names, ...members])].sort()];
+    const isOneObject = own.get(library)?.includes("default");
+    return [
+      library,
+      (isOneObject ? ["default", ...Object.keys(guest.loader.loadNodeModule(module))] : names).toSorted(),
+    ];
   });
   return Object.fromEntries(entries);
 }

@@ -43,9 +43,9 @@ test("every global is there, and every module has exactly the members that the c
       input: {
         names,
         globals: Object.values(GLOBALS).flat(),
-        // The libraries of these two also export the module itself, as a global.
+        // The last two are undefined in Node too.
         members: names.map((name) =>
-          listed[MODULES[name]].filter((member) => !["default", "console", "process"].includes(member)),
+          listed[MODULES[name]].filter((member) => !["default", "exitCode", "_maxListeners"].includes(member)),
         ),
       },
     },

@@ -15,6 +15,7 @@ test.each(Object.values(GLOBALS).map((names) => names.at(-1)))("the global %s ca
 });
 
 test.each(onePerLibrary(MODULES))("node:%s can come first", async (name) => {
-  const body = `return Object.keys(first).filter((member) => first[member] === undefined);`;
+  // These two are undefined in Node too.
+  const body = `return Object.keys(first).filter((member) => first[member] === undefined && !/^(exitCode|_maxListeners)$/.test(member));`;
   expect(await box.run(body, { imports: `import * as first from "node:${name}";` })).toMatchObject({ output: [] });
 });
