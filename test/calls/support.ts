@@ -44,6 +44,8 @@ const VIEWER = 'return fs.readFile(input.path as string, "utf8");';
 
 const bodyFor = (host: string, more = "") => `
   const request = (method: string) => async (name: string) => void (await fetch("http://${host}/" + name, { method }));
+  const newKey = async () =>
+    crypto.subtle.exportKey("raw", ((await crypto.subtle.generateKey("Ed25519", true, ["sign"])) as any).publicKey);
   const seen: Record<string, number> = {};
   const steps: Record<string, (...args: any[]) => unknown> = {
     read: (path) => fs.readFile(path, "utf8"),
@@ -62,8 +64,8 @@ const bodyFor = (host: string, more = "") => `
     addKey: async (prefix) => call.storage.set(prefix + (await call.storage.list(prefix)).length, 1),
     GET: request("GET"),
     POST: request("POST"),
-    // Its address has a random id, and its reply says how many requests the server has had.
-    order: async (name) => (await fetch("http://${host}/" + name + "?" + crypto.randomUUID(), { method: "POST" })).text(),
+    // Its request has a random id and a new key, and its reply says how many requests the server has had.
+    order: async (name) => (await fetch("http://${host}/" + name + "?" + crypto.randomUUID(), { method: "POST", body: await newKey() })).text(),
     report: (name, key) => request("POST")(name + "?" + seen[key]),
     log: (text, key) => console.log(text, seen[key]),
     progress: (text) => call.progress(text),

@@ -1,4 +1,5 @@
 // The bounds of node:crypto and node:zlib, whose work is done by native code in the worker.
+import { generateKeyPairSync } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import zlib from "node:zlib";
 import { describe, expect, test } from "vitest";
@@ -108,6 +109,12 @@ test("a plugin can't change the worker for others, or have it load anything", as
     engine: "ERR_CRYPTO_CUSTOM_ENGINE_NOT_SUPPORTED",
     url: "A plugin can't give node:crypto a URL. Read the file, and pass its bytes.",
   });
+});
+
+test("an error that one plugin leaves in OpenSSL doesn't fail the next", () => {
+  const key = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" });
+  new NativeCalls(16).call("crypto", "spkac", ["verifySpkac", ["AAAA"]]);
+  expect(new NativeCalls(16).call("crypto", "call", ["createPrivateKey", [key]])).toMatchObject({ type: "private" });
 });
 
 test("the worker refuses what its lists leave out, and gives no bytes but those asked for", () => {

@@ -64,6 +64,10 @@ export const RUNAWAY = {
   "set huge": "const s='x'.repeat(4e6-10); for(let i=0;;i++) call.storage.set('k'+i,s);",
   "set flood": "for(let i=0;;i++) await call.storage.set('k'+i,1);",
   "random flood": "for(;;) crypto.getRandomValues(new Uint8Array(65536));",
+  "pbkdf2 flood": "for(;;) require('node:crypto').pbkdf2('p','s',2e9,64,'sha512',()=>{});",
+  "hash output huge": "return require('node:crypto').hash('shake128','',{outputLength:2e9}).length;",
+  "brotli flood":
+    "const z=require('node:zlib'),b=Buffer.alloc(4e6,'ab'); for(;;) z.createBrotliCompress({params:{1:9,2:24}})._handle.writeSync(1,b,0,4e6,b,0,9);",
   "write flood": "const b=new Uint8Array(3e7); for(;;) fs.writeFile('a',b,()=>{});",
   "endless file": "const b=new Uint8Array(1e6), fd=fs.openSync('a','w'); for(;;) fs.writeSync(fd,b);",
   "endless temporary files": "for(let i=0;;i++) fs.writeFileSync('/tmp/rho-private/'+i,'x');",

@@ -5,7 +5,7 @@ import { FUNCTIONS, MEMBERS, RANDOM_FUNCTIONS, SUBTLE_METHODS, useMember } from 
 import { Objects } from "./crypto/objects.ts";
 import { addToLabel, Values } from "./crypto/values.ts";
 import type { CertificateData, CryptoKeyData, Fate, KeyData, Step, Tagged } from "./crypto/wire.ts";
-import type { NativeContext } from "./module.ts";
+import type { NativeContext, NativeFunctions } from "./module.ts";
 
 const WINDOW_BYTES = 256 * KB;
 
@@ -23,6 +23,20 @@ function markRandom(value: unknown, ...input: unknown[]): Tagged {
   return { nativeKind: "random", label: addToLabel(createHash("sha256"), input).digest("base64url"), value };
 }
 
+/**
+ * Some of Node's functions leave an error in OpenSSL's queue, and the next to parse a key then throws that error. It
+ * could be another plugin's call. `getFips` empties the queue.
+ */
+function withoutStaleErrors<Functions extends NativeFunctions>(functions: Functions): Functions {
+  const wrap =
+    (run: NativeFunctions[string]) =>
+    (...args: never[]): unknown => {
+      crypto.getFips();
+      return run(...args);
+    };
+  return Object.fromEntries(Object.entries(functions).map(([name, run]) => [name, wrap(run)])) as Functions;
+}
+
 export function createCrypto(context: NativeContext) {
   const values = new Values();
   const objects = new Objects(values);
@@ -30,7 +44,7 @@ export function createCrypto(context: NativeContext) {
   let window: Uint8Array | undefined;
   context.retireWhen(() => objects.isHeavy);
 
-  return {
+  const general = withoutStaleErrors({
     constants: (): object => ({ ...crypto.constants }),
 
     /** If the function takes a callback, gives a promise of the results that the callback gets after its `error`. */
@@ -80,6 +94,11 @@ export function createCrypto(context: NativeContext) {
 
     run: (id: number, steps: Step[], repeated: number, fate: Fate): unknown =>
       objects.run(Number(id), steps, repeated, fate),
+  });
+
+  return {
+    ...general,
+
     /** Memory that the guest and the worker share. Data that is put there is copied only once. */
     openWindow(): Uint8Array {
       window ??= new Uint8Array(new SharedArrayBuffer(WINDOW_BYTES));
