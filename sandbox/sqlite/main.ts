@@ -79,8 +79,8 @@ function callGuest(reply: string): string {
 }
 
 async function main(): Promise<never> {
-  // Without `stdout`, Node would set up descriptor 1 as this process's output, and reads of the line would stop blocking.
-  if (lifeline) new Worker(LIFELINE, { eval: true, stdout: true });
+  // Piping either output would make Node take over descriptor 1, and reads of the line would stop blocking.
+  if (lifeline) new Worker(LIFELINE, { eval: true, stdout: true, stderr: true });
   for (;;) {
     const sender = listeningTo;
     const message = sender.receive();

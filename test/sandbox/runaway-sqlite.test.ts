@@ -10,8 +10,7 @@ import { SQLITE_MAX } from "../../sandbox/sqlite/limits.ts";
 import { descendants, isRunning, procFile } from "../support/processes.ts";
 import { ending, hasProc, PATIENT, sharedSandbox } from "./support.ts";
 
-const FOLDERS = Array.from({ length: SQLITE_MAX.folders + 1 }, (_, at) => `f${at}/a.db`);
-const box = sharedSandbox(Object.fromEntries(["a.db", ...FOLDERS].map((path) => [path, ""])));
+const box = sharedSandbox({ "a.db": "", "f1/a.db": "", "f2/a.db": "" });
 const NUMBERS = "with recursive n(i) as (select 1 union all select i + 1 from n)";
 
 /** Runs `body` as a trial would, with `db` open on `path`. */
@@ -23,6 +22,13 @@ async function run(path, body, limits, sandbox = box.sandbox) {
   const trial = { plugin: build.declaration, bounds: box.sandbox.bounds, observer: new Observer(), overlay };
   const effects = { handlerFor: (kind) => kind.trial({ ...trial, reach: () => true }), note() {} };
   return await sandbox.run(build, { type: "tool", name: "probe" }, {}, effects, { approved: true });
+}
+
+/** Reaching the real limit would take gigabytes, or many processes. */
+function lowerLimit(lower) {
+  const real = { ...SQLITE_MAX };
+  Object.assign(SQLITE_MAX, lower);
+  onTestFinished(() => void Object.assign(SQLITE_MAX, real));
 }
 
 const databaseProcesses = () =>
@@ -75,9 +81,7 @@ test("without bubblewrap, the line works, and the process ends with its worker",
 });
 
 test.runIf(hasProc).for(["table", "temp table"])("a %s can't fill the disk", async (kind) => {
-  const { growthBytes } = SQLITE_MAX;
-  Object.assign(SQLITE_MAX, { growthBytes: 20e6 });
-  onTestFinished(() => void Object.assign(SQLITE_MAX, { growthBytes }));
+  lowerLimit({ growthBytes: 20e6 });
   const body = `db.exec("create ${kind} t as ${NUMBERS} select zeroblob(10000) from n");`;
   expect(ending(await run("a.db", body, { timeoutMs: 50_000 }))).toBe("too_large, crash");
   await expectNothingLeft();
@@ -86,6 +90,7 @@ test.runIf(hasProc).for(["table", "temp table"])("a %s can't fill the disk", asy
 test("a flood of databases, or of their folders, is refused", async () => {
   const flood = (open) => `let open = 1; try { for (;; open++) ${open}; } catch ({ code }) { return [code, open]; }`;
   const limits = { timeoutMs: 50_000 };
+  lowerLimit({ folders: 2 });
   expect((await run(":memory:", flood('new DatabaseSync(":memory:")'), limits)).output).toEqual(["too_large", 256]);
-  expect((await run("a.db", flood('new DatabaseSync("f" + open + "/a.db")'), limits)).output).toEqual(["too_large", 8]);
+  expect((await run("a.db", flood('new DatabaseSync("f" + open + "/a.db")'), limits)).output).toEqual(["too_large", 2]);
 });
