@@ -14,7 +14,9 @@ import {
   toFailure,
   tooLarge,
 } from "../../base/errors.ts";
+import { INSTALLATION } from "../../base/installation.ts";
 import { killGroup } from "../../base/processes.ts";
+import { codeCacheDir } from "../../bin/locate.js";
 import type { Endpoint } from "../effects/http/hosts.ts";
 import type { CommandResult, OutputStream } from "../effects/programs/command.ts";
 import { MAX } from "../limits.ts";
@@ -103,7 +105,7 @@ export async function runJob(job: Job, streams: Streams): Promise<CommandResult 
   // group in order to clean up.
   const watchdog = spawn(process.execPath, ["--no-warnings", WATCHDOG], {
     cwd: "/",
-    env: { PATH: job.env.PATH, TMPDIR: tmpdir() },
+    env: { PATH: job.env.PATH, TMPDIR: tmpdir(), NODE_COMPILE_CACHE: codeCacheDir(INSTALLATION) },
     detached: true,
     stdio: ["pipe", "pipe", "pipe", "ipc"],
   });

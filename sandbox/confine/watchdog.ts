@@ -4,14 +4,12 @@
 
 import { setMaxListeners } from "node:events";
 import { mkdirSync, mkdtempSync, realpathSync } from "node:fs";
-import { enableCompileCache, flushCompileCache } from "node:module";
+import { flushCompileCache } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { errorMessage, type Failure, toFailure } from "../../base/errors.ts";
 import { removeTree } from "../../base/files.ts";
-import { INSTALLATION } from "../../base/installation.ts";
 import { killGroup } from "../../base/processes.ts";
-import { codeCacheDir } from "../../bin/locate.js";
 import { runToEnd, type Supervision } from "./child.ts";
 import { installGitView } from "./git-view.ts";
 import type { HostMessage, Job, PrivateFolders, Question, Report, WatchdogMessage } from "./job.ts";
@@ -111,7 +109,6 @@ async function perform(given: Job, stop: AbortSignal): Promise<Report> {
 }
 
 function serve(): void {
-  enableCompileCache(codeCacheDir(INSTALLATION));
   const stop = new AbortController();
   setMaxListeners(0, process, stop.signal);
   // "disconnect" fires however the host dies. If the host is already dead, Node never delivers the job.
