@@ -140,13 +140,14 @@ export class Databases {
       throw cannotOpen();
     const toWrite = !readOnly && (effect.toWrite || isNew);
     if (toWrite) rules.require("write", real, path);
-    const refusal = () => ({ denied: this.#granted.refusal("write", real, path).message });
+    const refusal = (): { denied: string } => ({ denied: this.#granted.refusal("write", real, path).message });
     const onWrite = readOnly ? undefined : mayWrite ? "reopen" : refusal();
     if (mayWrite && !copy && !this.#inPlace.has(real)) await live?.beforeRead(real, context);
 
     const isAlone = toWrite && live ? await live.lock(real, context) : true;
     // Waiting for a lock gave another call the time to create the file.
     if (!copy && this.#copies.isOnDisk(real)) {
+      rules.require("read", real, path);
       const file = findOnDisk(real);
       if (toWrite && live && !this.#inPlace.has(real) && !(isAlone && (await this.#canCopy(file, context)))) {
         await live.beforeWriteInPlace(real, this.#closed.promise, context);

@@ -38,7 +38,7 @@ export class DatabaseProcesses implements Companions {
   /** The project's databases that the call writes in place. */
   readonly #watched = new Set<string>();
   /** What the call's databases held to begin with, which doesn't count against its limit. */
-  #allowanceBytes = 0;
+  readonly #allowances = new Map<string, number>();
   #usedMs = 0;
   #polledAt = 0;
   #polls = 0;
@@ -101,7 +101,7 @@ export class DatabaseProcesses implements Companions {
   /** Call this before a database of the project's is copied or written. */
   allowFor(path: string, isInPlace: boolean, bytes: number = measureDatabase(path)): void {
     // Beside the database itself there may be its journal, and the copy that VACUUM or an export makes.
-    this.#allowanceBytes += 3 * bytes;
+    if (!this.#allowances.has(path)) this.#allowances.set(path, 3 * bytes);
     if (isInPlace) this.#watched.add(path);
   }
 
@@ -110,7 +110,7 @@ export class DatabaseProcesses implements Companions {
     const borrowed = [...this.#borrowed];
     this.#borrowed.clear();
     this.#watched.clear();
-    this.#allowanceBytes = 0;
+    this.#allowances.clear();
     for (const process of borrowed) {
       const key = this.#keys.get(process);
       if (key && this.#keys.delete(process)) this.#keys.set(process, key);
@@ -172,7 +172,8 @@ export class DatabaseProcesses implements Companions {
     let bytes = 0;
     for (const path of this.#watched) bytes += measureDatabase(path);
     for (const process of this.#borrowed) bytes += process.measureScratch();
-    if (bytes - this.#allowanceBytes <= SQLITE_MAX.growthBytes) return undefined;
+    for (const allowed of this.#allowances.values()) bytes -= allowed;
+    if (bytes <= SQLITE_MAX.growthBytes) return undefined;
     const message = `The call's databases and their temporary files grew by more than ${formatBytes(SQLITE_MAX.growthBytes)}. Do less in one call.`;
     return { status: "crash", code: "too_large", message };
   }
