@@ -13,8 +13,8 @@ export const FILE_SCOPE = {
 
 const USES_FILE_SCOPE = /\bimport\s*\.\s*meta\b|\b__(dir|file)name\b|\brequire\s*\.\s*resolve\b/;
 
-const COMPUTED_REQUIRE = /(?<![.\w$"'`\\])require\(\s*(?!(["'])[^"'\n]*\1\s*\))/;
-const COMPUTED_IMPORT = /(?<![.\w$"'`\\])import\(\s*(?!(["'])[^"'\n]*\1\s*[,)])|\bcreateRequire\b/;
+const COMPUTED_REQUIRE = /(?<![.\w$"'`\\])require\((?!\s*(["'])[^"'\n]*\1\s*\))/;
+const COMPUTED_IMPORT = /(?<![.\w$"'`\\])import\((?!\s*(["'])[^"'\n]*\1\s*[,)])|\bcreateRequire\b/;
 const DECLARES_REQUIRE = /\b(const|let|var|function)\s+require\b/;
 
 /** Whether code may load a module that the bundler can't see. A match in a comment or a string does no harm. */

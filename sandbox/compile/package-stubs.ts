@@ -85,7 +85,7 @@ export class PackageStubs {
     const format = this.#tree.resolver.findFormat(path);
     if (format !== "ambiguous") return format === "module";
     const code = this.#tree.readText(path);
-    return /(^|[;}])\s*(import|export)\b[\s{*"']/m.test(code) && readSyntax(code).isModule;
+    return /(^|[;}/])[ \t]*(import|export)\b[\s{*"']/m.test(code) && readSyntax(code).isModule;
   }
 
   load(name: string): OnLoadResult | undefined {

@@ -4,7 +4,7 @@ import type IsolatedVm from "isolated-vm";
 import type { FileIndex } from "../modules/stored-files.ts";
 import { BUNDLE_FILE, type Frame, Kind, type Load } from "../protocol.ts";
 import { BuildFiles } from "./modules/files.ts";
-import { ModuleLoader } from "./modules/loader.ts";
+import type { ModuleLoader } from "./modules/loader.ts";
 import { NativeCalls } from "./native/calls.ts";
 
 /** Receives a frame from the guest. The plugin may control every argument. */
@@ -74,6 +74,8 @@ export class PluginIsolate {
 
   #connectLoader(send: Send): void {
     if (this.#loader) return;
+    // Loaded on first use, since it compiles a lexer.
+    const { ModuleLoader }: typeof import("./modules/loader.ts") = require("./modules/loader.ts");
     const fetchChunk = (hash: string): Uint8Array => (send(Kind.chunk, 0, hash, undefined) as [string, Uint8Array])[1];
     this.#loader = new ModuleLoader(this.#isolate, this.#context, new BuildFiles(this.#fileIndex, fetchChunk));
     const functions = Object.entries(this.#loader.port);

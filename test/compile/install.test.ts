@@ -240,7 +240,7 @@ describe("pins", () => {
   test("a package that the code never reaches still changes the build's id", async () => {
     const files = using("outer", "1.0.0", "1.0.0");
     const [loose, pinned] = [await accepted(files), await accepted(files, { pinned: [inner] })];
-    expect(loose.bundle).toEqual(pinned.bundle);
+    expect(loose.bundle.code).toEqual(pinned.bundle.code);
     expect(loose.id).not.toBe(pinned.id);
   });
 

@@ -145,6 +145,22 @@ export const CASES = {
       "data/empty": "",
     },
   ],
+  "every member of a built-in module": [
+    ESM,
+    {
+      "index.js": `import * as process from "node:process"; import * as fs from "fs"; import { stdin } from "process";
+        import * as crypto from "crypto"; import * as util from "util"; import * as module from "module";
+        export default [process.cwd, fs.promises.rm, crypto.hash, util.inspect, module.createRequire].map((it) => typeof it);`,
+    },
+  ],
+  "a require that leads back to an ES module which is running": [
+    ESM,
+    {
+      "index.js": 'import "./a.js"; export default "survived";',
+      "a.js": 'import "./b.cjs";',
+      "b.cjs": 'for (const name of ["./a.js", "./index.js"]) try { require(name); } catch {}',
+    },
+  ],
   "the signs of Node": [
     {},
     { "index.js": "module.exports = [typeof process.versions.node, process.browser ?? null, typeof window];" },

@@ -12,7 +12,7 @@ import { hasPlatformPackages } from "./native.ts";
 import type { PackageTree } from "./tree.ts";
 
 /** Matches the entry file of an addon that falls back on JavaScript, as bufferutil's does. */
-const FALLS_BACK = /catch\s*(\(\w*\))?\s*\{[^{}]*\bmodule\.exports\s*=\s*require\(["']\.\.?\//;
+const FALLS_BACK = /catch\s*(\(\w*\)\s*)?\{[^{}]*\bmodule\.exports\s*=\s*require\(["']\.\.?\//;
 
 /** Addons that packages carry along without needing them. */
 const STRAY_ADDON = /(^|\/)(tests?|fixtures|node_modules)\/|fsevents/;

@@ -115,7 +115,8 @@ export class EsModules {
    * that its importer asks for, so the module runs in its turn. For `import *` it must run now, to show its names.
    */
   #getFacade(path: string, names: string[] | undefined, importer: string): number {
-    const key = `${names ?? "*"} ${path}`;
+    // Packages and the plugin get different versions of `node:fs`.
+    const key = `${importer.includes("/node_modules/")} ${names ?? "*"} ${path}`;
     let id = this.#facades.get(key);
     if (id === undefined) {
       const members = names?.filter((name) => name !== "default") ?? this.#listMembers(path, importer);
