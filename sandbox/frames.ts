@@ -18,10 +18,11 @@ export const byteSize = (payload: Payload | undefined): number =>
 export const toBuffer = (payload: Payload): Buffer =>
   typeof payload === "string" ? Buffer.from(payload) : Buffer.from(payload.buffer, payload.byteOffset, payload.length);
 
-export function encode({ kind, id, json, payload, interruptMs = 0 }: Frame): Buffer {
+/** With `omitsPayload`, the caller must send the payload right after the result. */
+export function encode({ kind, id, json, payload, interruptMs = 0 }: Frame, omitsPayload = false): Buffer {
   const jsonBytes = Buffer.byteLength(json);
   const payloadBytes = byteSize(payload);
-  const frame = Buffer.allocUnsafe(HEADER_BYTES + jsonBytes + payloadBytes);
+  const frame = Buffer.allocUnsafe(HEADER_BYTES + jsonBytes + (omitsPayload ? 0 : payloadBytes));
   frame[0] = kind;
   frame[1] = payload === undefined ? NONE : typeof payload === "string" ? TEXT : BYTES;
   frame.writeUInt32LE(id >>> 0, 2);
@@ -29,6 +30,7 @@ export function encode({ kind, id, json, payload, interruptMs = 0 }: Frame): Buf
   frame.writeUInt32LE(jsonBytes, 10);
   frame.writeUInt32LE(payloadBytes, 14);
   frame.write(json, HEADER_BYTES);
+  if (omitsPayload) return frame;
   if (typeof payload === "string") frame.write(payload, HEADER_BYTES + jsonBytes);
   else if (payload) frame.set(payload, HEADER_BYTES + jsonBytes);
   return frame;

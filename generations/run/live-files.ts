@@ -1,5 +1,6 @@
 // The file effects of a run that may write: holds its changes in an overlay, and records what it reads.
 
+import { type BigIntStats, lstatSync } from "node:fs";
 import { basename, dirname, relative } from "node:path";
 import pLimit from "p-limit";
 import { MB } from "../../base/bytes.ts";
@@ -8,7 +9,13 @@ import { isWithin } from "../../base/paths.ts";
 import { DISK } from "../../sandbox/effects/files/disk.ts";
 import { FileOperations } from "../../sandbox/effects/files/operations.ts";
 import { Overlay } from "../../sandbox/effects/files/overlay.ts";
-import { type FileEffect, followsLink, isContentRead, listPaths } from "../../sandbox/effects/files/requests.ts";
+import {
+  type FileEffect,
+  followsLink,
+  isContentRead,
+  listPaths,
+  type NoteUse,
+} from "../../sandbox/effects/files/requests.ts";
 import type { FileRules } from "../../sandbox/effects/files/rules.ts";
 import type { EffectReply } from "../../sandbox/effects/handler.ts";
 import { fileLockName, lockName } from "../store/call-lock-names.ts";
@@ -112,7 +119,7 @@ export class LiveFiles {
       else if (effect.op === "fs.mkdir") {
         if (!effect.recursive && !isFolder) await this.#replace(real, waiting);
       } else if (isFolder || !this.#rules.may("write", real)) continue;
-      else if (effect.op === "fs.symlink") await this.#replace(real, waiting);
+      else if (effect.op === "fs.symlink" || effect.op === "fs.link") await this.#replace(real, waiting);
       else if (effect.op !== "fs.write") await this.#read(real, effect, waiting);
       else if (!effect.append || effect.exclusive) await this.#replace(real, waiting, !effect.exclusive);
       else if (!this.#needsLock(real)) this.#appended.add(real);
@@ -155,10 +162,14 @@ export class LiveFiles {
       hasHadOthers = await footprint.watchLock(name);
       found = readStats(real);
     }
+    return this.#watchVersion(real, found, hasHadOthers);
+  }
+
+  #watchVersion(real: string, found: BigIntStats | undefined, hasHadOthers?: () => boolean): () => boolean {
     const changed = watchForChange(real, found);
     let hasOnlyGrown: (() => boolean) | undefined;
     const allowGrowth = (): void => {
-      const isSafe = hasHadOthers || footprint.holds(name);
+      const isSafe = hasHadOthers || this.#transaction.footprint.holds(this.#name(real));
       if (!found?.isFile() || !isSafe || hasOnlyGrown || !this.#overlay.isAtMostAppended(real)) return;
       if (this.#growthWatches++ < MAX_GROWTH_WATCHES) hasOnlyGrown = watchForGrowth(real, found);
     };
@@ -167,6 +178,19 @@ export class LiveFiles {
       if (changed()) return !(this.#overlay.isAtMostAppended(real) && hasOnlyGrown?.() && !hasHadOthers?.());
       allowGrowth();
       return false;
+    };
+  }
+
+  /** Only a run that reads without locks reads ahead, and only what it has not changed. */
+  watchAhead(real: string, pinned: string): NoteUse | undefined {
+    const waitsForLocks = this.#transaction.footprint.takeToRead(() => [], {}) !== undefined;
+    if (waitsForLocks || this.#overlay.covers(real)) return undefined;
+    const found = orUndefined(() => lstatSync(pinned, { bigint: true }));
+    if (!found?.isFile() || found.size > MB) return undefined;
+    const changed = this.#watchVersion(real, found);
+    return (isContent) => {
+      if (!this.#noted.has(real)) this.#note(real, false, changed);
+      if (isContent) this.#noted.set(real, true);
     };
   }
 

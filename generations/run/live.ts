@@ -8,7 +8,7 @@ import { isFileTool } from "../../kernel/built-in-tools.ts";
 import type { Call, Context } from "../../kernel/capability.ts";
 import type { Declaration } from "../../sandbox/build.ts";
 import type { Effects } from "../../sandbox/effects/effects.ts";
-import type { FileEffect } from "../../sandbox/effects/files/requests.ts";
+import type { FileEffect, NoteUse } from "../../sandbox/effects/files/requests.ts";
 import { type Bounds, FileRules } from "../../sandbox/effects/files/rules.ts";
 import type { EffectContext, EffectReply, Handler } from "../../sandbox/effects/handler.ts";
 import type { HttpRequest, HttpResponse } from "../../sandbox/effects/http/requests.ts";
@@ -182,6 +182,10 @@ export class LiveEffects implements Effects, LiveRun {
     const checkpoint = (paths: string[]): Promise<AsyncDisposable> =>
       this.#context.checkpoint({ by, call, subject, paths });
     return { overlay, live: new RunDatabases(this, checkpoint, this.#retry.sharedDatabases) };
+  }
+
+  watchAhead(real: string, pinned: string): NoteUse | undefined {
+    return this.transaction.files?.watchAhead(real, pinned);
   }
 
   performStorage(effect: StorageEffect, { signal, offTheClock }: EffectContext): Promise<EffectReply> {

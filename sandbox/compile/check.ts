@@ -27,6 +27,7 @@ const TEXT_MODULES = TEXT_ENDINGS.map(
 /** The only files of a package that the checker gets. A package's code is neither checked nor scanned. */
 const TYPES_FILE = /\.[cm]?ts$|\/package\.json$/;
 
+const FINDS_TEMP_FOLDER = /\b(tmpdir|TMPDIR)\b/;
 const FINDS_BUILD_FILES = /\b(import\.meta\.\w|__dirname\b|__filename\b|require\.resolve\b)/;
 
 /** Errors about an implicit `any` are ignored. Turning `noImplicitAny` off instead would make `[]` a `never[]`. */
@@ -189,7 +190,10 @@ export class Checker implements AsyncDisposable {
     }
     // Code that may read the build's own files needs no permission for that.
     const mayReadBuild = code.some((file) => FINDS_BUILD_FILES.test(sources[file] ?? ""));
-    return { ...found, uses: found.uses.filter(({ needs }) => !(mayReadBuild && needs === "read")) };
+    // Nor does code that may work in its temporary folder.
+    const mayUseTemp = code.some((file) => FINDS_TEMP_FOLDER.test(sources[file] ?? ""));
+    const unneeded = mayUseTemp ? ["read", "write"] : mayReadBuild ? ["read"] : [];
+    return { ...found, uses: found.uses.filter(({ needs }) => !unneeded.includes(needs)) };
   }
 
   /** Reaches into TypeScript's client for its process: the API can neither stop a check nor `unref` the server. */

@@ -2,7 +2,7 @@ import type { Json } from "../../base/json.ts";
 import type { Redactor } from "../../base/secrets/redactor.ts";
 import type { Note } from "../protocol.ts";
 import type { Overlay } from "./files/overlay.ts";
-import type { FileEffect } from "./files/requests.ts";
+import type { FileEffect, NoteUse } from "./files/requests.ts";
 import type { Bounds, FileRules } from "./files/rules.ts";
 import type { EffectContext, EffectReply, Plugin } from "./handler.ts";
 import type { HttpRequest, HttpResponse } from "./http/requests.ts";
@@ -54,6 +54,11 @@ export interface LiveRun<Granted = unknown> {
   performFile(rules: FileRules, effect: FileEffect, context: EffectContext): Promise<EffectReply>;
   /** Returns the overlay that holds `performFile`'s changes, and the locks that `node:sqlite` needs. */
   openDatabases(rules: FileRules): Promise<{ overlay: Overlay; live: LiveDatabases }>;
+  /**
+   * Notes the version of a writable file that is about to be read ahead, through the path `pinned`. Returns `undefined`
+   * if the file has to be read by `performFile`.
+   */
+  watchAhead(real: string, pinned: string): NoteUse | undefined;
   performStorage(effect: StorageEffect, context: EffectContext): Promise<EffectReply>;
   callTool(name: string, input: Json, context: EffectContext): Promise<Json>;
 }

@@ -11,9 +11,13 @@ export class Transcript {
   readonly #replies = new Map<string, Reply[]>();
   #bytes = 0;
 
-  add(request: string, reply: Reply): void {
-    this.#bytes += request.length + reply.json.length + byteSize(reply.payload);
+  add(request: string, given: Reply): void {
+    this.#bytes += request.length + given.json.length + byteSize(given.payload);
     if (this.#bytes > MAX_BYTES) return;
+    // The host reads the parts of a large file into one buffer, again and again.
+    const { json, payload } = given;
+    const isShared = typeof payload === "object" && payload.buffer.byteLength >= MB;
+    const reply = isShared ? { json, payload: Buffer.from(payload) } : given;
     const replies = this.#replies.get(request);
     if (replies) replies.push(reply);
     else this.#replies.set(request, [reply]);

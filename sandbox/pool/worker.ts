@@ -13,6 +13,8 @@ import { createMeter, type Meter, type Usage } from "./meter.ts";
 import { pauseWithHost } from "./pause-with-host.ts";
 
 const START_SECONDS = 20;
+/** A larger payload is written as it is. Copying each part of a stream would keep the garbage collector busy. */
+const COPIED_BYTES = 64 * KB;
 /** How long one worker's frames may occupy the host before other work gets a turn. */
 const SLICE_MS = 4;
 /** `tidy` measures memory at most this often, because a measurement costs as much as a small call. */
@@ -127,8 +129,12 @@ export class Worker implements WorkerSite {
   /** `flushed` runs once the frame has left the host, or never will. */
   send(frame: Frame, flushed?: () => void): void {
     if (frame.kind === Kind.load) this.#lacksSpare = true;
-    if (this.alive) this.#channel.write(encode(frame), flushed);
-    else flushed?.();
+    const { payload } = frame;
+    if (!this.alive) flushed?.();
+    else if (typeof payload === "object" && payload.length > COPIED_BYTES) {
+      this.#channel.write(encode(frame, true));
+      this.#channel.write(payload, flushed);
+    } else this.#channel.write(encode(frame), flushed);
   }
 
   /** Records that a job ran in the isolate `key`, which is then kept warm (for `staleInMs` at most) or disposed of. */

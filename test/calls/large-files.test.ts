@@ -56,6 +56,11 @@ const PLUGIN = {
     if (input.to) fs.renameSync(tmpdir() + "/marker", input.to);
     return before;`,
   split: `const fd = fs.openSync("data/split", "w"); fs.writeSync(fd, input.text.slice(0, 9)); fs.writeSync(fd, input.text.slice(9)); return null;`,
+  total: `const names = fs.readdirSync("data/many");
+    const texts = names.map((name) => fs.readFileSync("data/many/" + name, "utf8"));
+    await pause();
+    fs.writeFileSync("data/many/" + names[5], texts[5] + "!");
+    return null;`,
   scan: `const texts: string[] = [];
     for (const name of fs.readdirSync("src").slice(0, input.count)) {
       if (texts.length === input.pauseAt) await pause();
@@ -148,6 +153,14 @@ test("each call has an empty temporary folder, which is gone when it ends, even 
 
 test("a placeholder is refused even if two writes each hold a part of it", async () => {
   expect(await t.rho.call("split", { text: placeholderFor("KEY") })).toMatchObject({ error: { code: "denied" } });
+});
+
+test("a file that was read ahead conflicts like any other", async () => {
+  writeFiles(t.root, Object.fromEntries([..."0123456789"].map((name) => [`data/many/${name}`, "old"])));
+  let runs = 0;
+  server.onRequest = () => runs++ === 0 && fs.writeFileSync(at("data/many/5"), "saved");
+  await t.output("total");
+  expect([runs, fs.readFileSync(at("data/many/5"), "utf8")]).toEqual([2, "saved!"]);
 });
 
 test("a scan sees each change that it could know of, and its recording holds just what it read", async () => {

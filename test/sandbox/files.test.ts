@@ -301,6 +301,9 @@ test("a link leads only to what the plugin could have moved there itself", async
       "fsp.symlink('later/../old.txt', 'out/c')": "denied",
       "fsp.symlink('a.md', 'docs/c')": "denied",
       "fsp.link('private/key.txt', 'out/c')": "denied",
+      "fsp.link('drop/unread.txt', 'drop/c')": "denied",
+      "write('drop/own').then(() => fsp.link('drop/own', 'drop/c'))": "done",
+      "fsp.link('drop/own', 'out/c')": "denied",
       "fsp.link('docs/a.md', 'out/c').then(() => appendFile('out/c', '!')).then(() => read('docs/a.md'))": "a",
       [`fsp.symlink('${outside}', '${TEMP_ROOT}/away').then(() => read('${TEMP_ROOT}/away/key.txt'))`]: "denied",
       [`write('${TEMP_ROOT}/away/planted')`]: "denied",
@@ -363,7 +366,9 @@ test("reading ahead gives only what the plugin may read, and no file of keys", (
   ];
   paths.push("docs/../private/key.txt", "out/old.txt", "docs/deep", "docs/deep/b.md");
   const rules = rulesFor({ read: ["docs/**", "out/**", ".env"], write: ["out/**"] });
-  const replies = paths.map((path) => readAhead(rules, { paths: [path], content: "text", withStats: true }));
+  const replies = paths.map((path) =>
+    readAhead(rules, { paths: [path], content: "text", withStats: true }, () => false),
+  );
   expect(replies.map(({ payload }) => payload).join("")).toBe("ab");
   expect(replies.filter(({ value }) => value.stats.some(Boolean))).toHaveLength(2);
 });

@@ -39,7 +39,7 @@ export function openFiles(plugin, bounds, note) {
     return operations.perform(effect, signal);
   };
   return {
-    handler: files.live({ plugin, bounds, note, isTool: true, beforeRead() {}, performFile }),
+    handler: files.live({ plugin, bounds, note, isTool: true, beforeRead() {}, watchAhead() {}, performFile }),
     commit: () => rules && commit(rules, overlay),
     [Symbol.dispose]: () => overlay[Symbol.dispose](),
   };

@@ -31,8 +31,9 @@ function openRegular(real: string, given: string): { fd: number; size: number } 
   throw stats.isDirectory() ? errnoError("EISDIR") : notRegular(given);
 }
 
-async function readRange(fd: number, position: number, length: number): Promise<Buffer> {
-  const bytes = Buffer.allocUnsafe(Math.max(0, Math.min(length, fs.fstatSync(fd).size - position)));
+async function readRange(fd: number, position: number, length: number, into?: Buffer): Promise<Buffer> {
+  const available = Math.max(0, Math.min(length, fs.fstatSync(fd).size - position));
+  const bytes = into?.subarray(0, available) ?? Buffer.allocUnsafe(available);
   let filled = 0;
   while (filled < bytes.length) {
     const range = { offset: filled, length: bytes.length - filled, position: position + filled };
@@ -50,8 +51,8 @@ function open(real: string, given: string): FileReader {
   const { fd } = openRegular(real, given);
   let reading: Promise<Buffer> | undefined;
   return {
-    read(position, length) {
-      reading = readRange(fd, position, length);
+    read(position, length, into) {
+      reading = readRange(fd, position, length, into);
       return reading;
     },
     // A read that is under way must end first, or it could read from the next file that gets this descriptor's number.

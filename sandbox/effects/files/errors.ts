@@ -52,7 +52,7 @@ export function toFileError(error: unknown, effect: FileEffect): Error {
     return new SystemError({ code, errno, syscall: "read", message: `${code}: ${description}, read` });
   }
   const [path, dest] =
-    effect.op === "fs.symlink" ? [effect.target, effect.path] : [effect.path, "to" in effect ? effect.to : undefined];
+    "target" in effect ? [effect.target, effect.path] : [effect.path, "to" in effect ? effect.to : undefined];
   const syscall = nameSyscall(effect);
   const message = `${code}: ${description}, ${syscall} '${path}'${dest === undefined ? "" : ` -> '${dest}'`}`;
   return new SystemError({ code, errno, syscall, path, dest, message });

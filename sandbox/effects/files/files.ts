@@ -3,7 +3,7 @@ import { dirname, join, relative } from "node:path";
 import { denied, type RhoError } from "../../../base/errors.ts";
 import { isWithin } from "../../../base/paths.ts";
 import { dictionary } from "../../../base/schema.ts";
-import type { Handler } from "../handler.ts";
+import type { EffectReply, Handler } from "../handler.ts";
 import type { EffectKind, ExampleRun, TrialRun } from "../kind.ts";
 import type { LiveRun } from "../live.ts";
 import { type Content, toBytes } from "../recording.ts";
@@ -17,7 +17,7 @@ import { read, write } from "./permissions.ts";
 import { PlaceholderGuard } from "./placeholders.ts";
 import { type FileRequest, record } from "./record.ts";
 import { replay } from "./replay.ts";
-import { type FileEffect, isContentRead, OPERATIONS } from "./requests.ts";
+import { type FileEffect, isContentRead, OPERATIONS, type ReadAheadEffect } from "./requests.ts";
 import { createTempHandler, routeFiles } from "./route.ts";
 import { type Access, type FilePermissions, FileRules } from "./rules.ts";
 
@@ -55,8 +55,8 @@ export class ObservedRules extends FileRules {
     return (name) => this.may("read", join(folder, name));
   }
 
-  override warnOfHiddenFile(real: string): void {
-    if (this.#run.reach?.(relative(this.root, real)) !== false) super.warnOfHiddenFile(real);
+  override warnOfHiddenFile(real: string, isFolder: boolean): void {
+    if (this.#run.reach?.(relative(this.root, real)) !== false) super.warnOfHiddenFile(real, isFolder);
   }
 
   override refusal(access: Access, real: string, given: string): RhoError {
@@ -84,10 +84,12 @@ function live(run: LiveRun<FilePermissions>): Handler<FileRequest> {
     if (!readOnly) placeholders.check(effect); // A program could copy the file into the project.
     return performInTemp(effect, context);
   });
+  let readAhead: ((effect: ReadAheadEffect) => EffectReply) | undefined;
   return async (effect, context) => {
     // What a nested call reads may count as its caller's read, which must be noted before it is made.
-    if (effect.op !== "fs.readAhead" || run.isNested) return routed(effect, context);
-    return (await import("./read-ahead.ts")).readAhead(rules, effect);
+    if ((effect.op !== "fs.readAhead" && effect.op !== "fs.noteReads") || run.isNested) return routed(effect, context);
+    readAhead ??= (await import("./read-ahead.ts")).createReadAhead(rules, (...file) => run.watchAhead(...file));
+    return readAhead(effect);
   };
 }
 

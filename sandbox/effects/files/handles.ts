@@ -1,4 +1,5 @@
 // Keeps files open between reads by position, so that a stream stays with its file, as when a log is rotated.
+import { MB } from "../../../base/bytes.ts";
 import { isWithin } from "../../../base/paths.ts";
 import { MAX } from "../../limits.ts";
 import type { FileReader } from "./layer.ts";
@@ -6,6 +7,7 @@ import type { FileEffect, FileEffectOf } from "./requests.ts";
 
 /** Past this, the least recently used file is closed. Its next read opens it again by its path. */
 const MAX_OPEN_FILES = 64;
+const REUSED_BYTES = 4 * MB;
 
 interface Handle {
   real: string;
@@ -17,6 +19,8 @@ interface Handle {
 export class Handles {
   readonly #open = new Map<number, Handle>();
   #isWatchingEnd = false;
+  /** Takes each large part in turn. The broker has sent one reply before it performs the call's next file effect. */
+  #reused: Buffer | undefined;
 
   /** The caller has checked the permission to read `real`. The files are closed when `ended` aborts. */
   async read(
@@ -40,7 +44,9 @@ export class Handles {
     this.#open.set(id, handle);
     const [oldest] = this.#open.values();
     if (this.#open.size > MAX_OPEN_FILES) this.#close((one) => one === oldest);
-    return handle.reader.read(position, bytes);
+    if (bytes < MB || bytes > REUSED_BYTES) return handle.reader.read(position, bytes);
+    if (!this.#reused || this.#reused.length < bytes) this.#reused = Buffer.allocUnsafeSlow(bytes);
+    return handle.reader.read(position, bytes, this.#reused);
   }
 
   /** Call this after each change that succeeds. `real` is the path that it changed, or a rename's target. */

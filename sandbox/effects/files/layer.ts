@@ -5,8 +5,8 @@ import type { Piece } from "./pieces.ts";
 import type { DiskStat, FileEntry, FileStat } from "./requests.ts";
 
 export interface FileReader extends Disposable {
-  /** Returns fewer bytes only at the file's end. */
-  read(position: number, length: number): Promise<Buffer>;
+  /** Returns fewer bytes only at the file's end. It may put them in `into`, which must have room for `length`. */
+  read(position: number, length: number, into?: Buffer): Promise<Buffer>;
 }
 
 /** The read-only layer under an overlay. It throws the errors that the disk would. Paths are absolute. */

@@ -24,6 +24,9 @@ import {
 import type { FileRules } from "./rules.ts";
 import { requireSafeLink, requireSafeMode } from "./widening.ts";
 
+/** What a copied piece counts against the quota at least, which bounds the memory that copies take. */
+const PIECE_BYTES = 4096;
+
 /** Checks each file effect by its real path, and then performs it on an overlay, where it works or fails as in Node. */
 export class FileOperations {
   readonly #rules: FileRules;
@@ -97,7 +100,7 @@ export class FileOperations {
     const exists = isWithin(rules.root, real) && this.#overlay.kindOf(real) !== undefined;
     // A package that took a writable file for missing might overwrite it. Whether it exists is no secret from a writer.
     if (rules.may("write", real)) return exists ? refusal : errnoError("ENOENT");
-    if (exists) rules.warnOfHiddenFile(real);
+    if (exists) rules.warnOfHiddenFile(real, this.#isFolder(real));
     return toAbsence(refusal, effect);
   }
 
@@ -145,6 +148,8 @@ export class FileOperations {
         return setTimes(overlay, real, effect);
       case "fs.symlink":
         return this.#symlink(real, effect);
+      case "fs.link":
+        return this.#copyOwnFile(real, effect);
       case "fs.remove":
         return this.#remove(real, effect, signal);
       case "fs.rename":
@@ -212,6 +217,17 @@ export class FileOperations {
     requireSafeLink(this.#rules, this.#overlay, { real, given: path, target });
     const node = newNode("symlink");
     this.#overlay.set(real, { ...node, stat: { ...node.stat, size: Buffer.byteLength(target) }, target });
+    return {};
+  }
+
+  #copyOwnFile(real: string, { target }: FileEffectOf<"fs.link">): EffectReply {
+    const [overlay, rules, source] = [this.#overlay, this.#rules, this.locate(target, true)];
+    if (!overlay.isOwn(source) || overlay.kindOf(source) !== "file" || rules.may("read", real))
+      throw rules.refusal("read", source, target);
+    this.#requireRoomFor(real);
+    const file = overlay.get(source);
+    overlay.quota.addBytes(Math.max(file.stat.size, file.pieces.length * PIECE_BYTES));
+    overlay.set(real, { ...file, pieces: file.pieces.map((piece) => ({ ...piece })) });
     return {};
   }
 

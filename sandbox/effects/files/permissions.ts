@@ -68,7 +68,7 @@ export const write: Permission = {
   traits: ["writes"],
   sample: '["out/**"]',
   neededBy:
-    /^fs\b.*\.(writeFile|appendFile|mkdir|mkdtemp|rm|rmdir|unlink|rename|copyFile|cp|createWriteStream)(Sync)?$/,
+    /^fs\b.*\.(writeFile|appendFile|mkdir|mkdtemp|rm|rmdir|unlink|rename|copyFile|cp|chmod|utimes|symlink|link|truncate|createWriteStream)(Sync)?$/,
   describe: ({ value }) => `write ${value}`,
   findRisk({ value }) {
     if (namesDotFile(value)) return "other programs take their settings from hidden files";

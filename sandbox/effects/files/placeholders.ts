@@ -50,7 +50,7 @@ export class PlaceholderGuard {
     if (isContentRead(effect) || effect.op === "fs.rename") projectKeys(root).noteRead(path);
     if (effect.op === "fs.rename") requireNoPlaceholder("The new path", effect.to, PLACEHOLDER_REMEDY);
     if (effect.op === "fs.symlink") requireNoPlaceholder("The link's target", effect.target, PLACEHOLDER_REMEDY);
-    if (effect.op === "fs.write" || effect.op === "fs.mkdir" || effect.op === "fs.symlink")
+    if (effect.op === "fs.write" || effect.op === "fs.mkdir" || "target" in effect)
       requireNoPlaceholder("The path", effect.path, PLACEHOLDER_REMEDY);
     if (effect.op === "fs.write" || effect.op === "fs.writeAt") this.#checkContent(path, effect);
   }

@@ -5,12 +5,13 @@ import { join, relative } from "node:path";
 import { KB, MB } from "../../../base/bytes.ts";
 import { orUndefined } from "../../../base/fallback.ts";
 import { pinFolder } from "../../../base/pinned.ts";
+import type { Payload } from "../../protocol.ts";
 import { isKeyFile } from "../../secrets/key-files.ts";
 import { mayHoldKeys } from "../../secrets/key-values.ts";
 import { projectKeys } from "../../secrets/project-keys.ts";
 import type { EffectReply } from "../handler.ts";
 import { packStat } from "./packed-stats.ts";
-import type { ReadAheadEffect } from "./requests.ts";
+import type { NoteUse, ReadAhead, ReadAheadEffect } from "./requests.ts";
 import type { FileRules } from "./rules.ts";
 
 const FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
@@ -22,25 +23,27 @@ const bytes = Buffer.allocUnsafeSlow(BATCH.bytes + BATCH.fileBytes);
 type Request = Extract<ReadAheadEffect, { op: "fs.readAhead" }>;
 
 interface OpenFolder extends Disposable {
+  real: string;
   path: string;
+  mayWriteSome: boolean;
   allows(name: string): boolean;
 }
 
-// Boundary: plugin -> host. The guest may keep quiet about what it went on to use, so this reads only files for which
-// the permission is all that matters: none that the plugin may write, and so must lock, and none that may hold a key.
+// Boundary: plugin -> host. The guest may keep quiet about what it went on to use, so no file that may hold a key is
+// read ahead. Keeping quiet about another file gains it nothing: it could overwrite that file unread anyway.
 function openFolder(rules: FileRules, given: string): OpenFolder | undefined {
   const real = rules.resolve(given);
   if (!rules.leadsTo("read", real) || isKeyFile(`${relative(rules.root, real)}/`)) return undefined;
   const isReadable = rules.findReadableIn(real);
-  const mayWriteSome = rules.leadsTo("write", real);
   const isInGit = /\.git/i.test(real);
   const allows = (name: string): boolean =>
     !/^\.{0,2}$/.test(name) &&
+    name.length <= 255 &&
     isReadable(name) &&
     !mayHoldKeys(name) &&
-    !(isInGit && isKeyFile(join(real, name))) &&
-    !(mayWriteSome && rules.may("write", join(real, name)));
-  return { ...pinFolder(real), allows }; // This throws if the path holds a link.
+    !(isInGit && isKeyFile(join(real, name)));
+  // `pinFolder` throws if the path holds a link.
+  return { ...pinFolder(real), real, mayWriteSome: rules.leadsTo("write", real), allows };
 }
 
 /** Returns the file's length. Reading by position fails on a pipe or a folder, so it needs no `fstat` first. */
@@ -61,8 +64,12 @@ function readInto(target: Buffer, offset: number, path: string): number {
   }
 }
 
-/** Replies with a `ReadAhead`. It is synchronous, and so stops after a few milliseconds. */
-export function readAhead(rules: FileRules, { paths, content: form, withStats }: Request): EffectReply {
+/** It is synchronous, and so stops after a few milliseconds. `watch` decides on each file that the plugin may write. */
+export function readAhead(
+  rules: FileRules,
+  { paths, content: form, withStats }: Request,
+  watch: (index: number, real: string, pinned: string) => boolean,
+): { value: ReadAhead; payload: Payload } {
   const deadline = performance.now() + BATCH.ms;
   const lengths: number[] = [];
   const stats: number[] = [];
@@ -78,10 +85,12 @@ export function readAhead(rules: FileRules, { paths, content: form, withStats }:
         folder = orUndefined(() => openFolder(rules, given));
         folderGiven = given;
       }
-      const pinned = name.length <= 255 && folder?.allows(name) ? `${folder.path}/${name}` : undefined;
+      let pinned = folder?.allows(name) ? `${folder.path}/${name}` : undefined;
+      const real = pinned && folder?.mayWriteSome ? join(folder.real, name) : undefined;
+      if (pinned && real && rules.may("write", real) && !watch(lengths.length, real, pinned)) pinned = undefined;
       const stat = withStats && pinned ? orUndefined(() => lstatSync(pinned)) : undefined;
       const isSkipped = !pinned || (withStats && !stat?.isFile());
-      const length = isSkipped ? SKIPPED : form === "none" ? 0 : readInto(bytes, filled, pinned);
+      const length = isSkipped ? SKIPPED : form === "none" ? 0 : readInto(bytes, filled, pinned as string);
       lengths.push(length);
       if (withStats) packStat(stats, length === SKIPPED ? undefined : stat);
       filled += Math.max(0, length);
@@ -100,4 +109,27 @@ export function readAhead(rules: FileRules, { paths, content: form, withStats }:
     return length === SKIPPED ? undefined : content.toString("utf8", offset - length, offset);
   });
   return { value: { lengths: texts.map((text) => text?.length ?? SKIPPED), stats }, payload: texts.join("") };
+}
+
+/** Handles one call's `fs.readAhead` and `fs.noteReads`. `watchAhead` is that of `LiveRun`. */
+export function createReadAhead(
+  rules: FileRules,
+  watchAhead: (real: string, pinned: string) => NoteUse | undefined,
+): (effect: ReadAheadEffect) => EffectReply {
+  const watched = new Map<number, NoteUse>();
+  return (effect) => {
+    if (effect.op === "fs.noteReads") {
+      for (const use of ["lstat", "stat", "read"] as const)
+        for (const index of new Set(effect[use])) watched.get(index)?.(use === "read");
+      watched.clear();
+      return {};
+    }
+    watched.clear();
+    const { value, payload } = readAhead(rules, effect, (index, real, pinned) => {
+      const noteUse = watchAhead(real, pinned);
+      if (noteUse) watched.set(index, noteUse);
+      return noteUse !== undefined;
+    });
+    return { value: { ...value, wantsNotes: watched.size > 0 }, payload };
+  };
 }

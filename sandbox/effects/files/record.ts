@@ -37,7 +37,7 @@ export const toPartKey = (effect: FileEffect, root: string): string => `seek in 
 /** The value of a reply with a `toPartKey`. */
 export type RecordedPart = { position: number; reachesEnd: boolean };
 
-const CHANGES = "write|patch|truncate|mkdir|remove|chmod|utimes|symlink";
+const CHANGES = "write|patch|truncate|mkdir|remove|chmod|utimes|symlink|link";
 /** Parses a key into its verb, its path and " (recursive)". For a rename, the path is the target. */
 export const KEY = new RegExp(
   `^(read|seek in|l?stat|statfs|list|realpath|readlink|${CHANGES}|rename(?= .* to )) (?:(?<=^rename ).* to )?(.*?)( \\(recursive\\))?$`,
@@ -62,6 +62,7 @@ function describeChange(effect: FileEffect, recorder: Recorder): SideEffects["fi
       return edit("size", String(effect.length));
     case "fs.chmod":
       return edit("mode", effect.mode.toString(8));
+    case "fs.link":
     case "fs.symlink":
       return edit("link", effect.target);
     case "fs.remove":
@@ -104,7 +105,7 @@ export function record(handler: Handler<FileRequest>, recorder: Recorder): Handl
         if (recorder.fits(bytes)) recorder.recording.answers.push({ asked, ...reply });
       }
     }
-    return {};
+    return handler(effect, context);
   }
 
   return (effect, context) => {

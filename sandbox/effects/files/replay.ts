@@ -105,7 +105,7 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileRequest
 
   /** Recordings don't list existing files, so a file that is appended to, moved or removed is assumed to exist. */
   function assumeExists(effect: FileEffect): void {
-    if (effect.op === "fs.mkdir" || effect.op === "fs.symlink") return;
+    if (effect.op === "fs.mkdir" || "target" in effect) return;
     if (effect.op === "fs.write" && (!effect.append || effect.exclusive)) return;
     const real = files.locate(effect.path, followsLink(effect));
     const isFolder =

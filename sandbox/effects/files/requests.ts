@@ -44,6 +44,8 @@ const ON_ONE_PATH = {
   "fs.chmod": change({ mode: count }),
   "fs.utimes": change({ atimeMs: time, mtimeMs: time, follow: flag }),
   "fs.symlink": change({ target: text }),
+  /** Copies `target`, a file that this call wrote. It is for a plugin that may not read that file. */
+  "fs.link": change({ target: text }),
 };
 
 /** These save round trips when a plugin scans many files. */
@@ -71,7 +73,7 @@ export const listPaths = (effect: FileEffect): string[] =>
 export function followsLink(effect: FileEffect): boolean {
   if ("follow" in effect) return effect.follow;
   if (effect.op === "fs.write") return !effect.exclusive;
-  return !["fs.remove", "fs.rename", "fs.symlink", "fs.readlink"].includes(effect.op);
+  return !["fs.remove", "fs.rename", "fs.symlink", "fs.link", "fs.readlink"].includes(effect.op);
 }
 
 export type FileKind = "file" | "directory" | "symlink" | "other";
@@ -97,3 +99,6 @@ export type ReadAhead = {
   /** Whether the host needs `fs.noteReads`. */
   wantsNotes?: boolean;
 };
+
+/** Counts a file that was read ahead as read, once the guest says that the plugin used its content or its stats. */
+export type NoteUse = (isContent: boolean) => void;

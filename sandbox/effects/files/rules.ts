@@ -122,12 +122,14 @@ export class FileRules {
   }
 
   /** Tells the author that a package looked for a file which exists, and got ENOENT for lack of a permission. */
-  warnOfHiddenFile(real: string): void {
+  warnOfHiddenFile(real: string, isFolder: boolean): void {
     if (this.#warned.has(real) || this.#warned.size >= MAX_WARNINGS || this.#isProtected("read", real)) return;
     this.#warned.add(real);
     const path = relative(this.root, real);
+    if (path === ".git") return; // Packages look for it only to find the project's root.
+    const glob = isFolder ? `${path}/**` : path;
     this.#warn?.(
-      `A package looked for ${path}, and was told that it doesn't exist. If it should see it, add "${path}" to permissions.read.`,
+      `A package looked for ${path}, and was told that it doesn't exist. If it should see it, add "${glob}" to permissions.read.`,
     );
   }
 

@@ -96,6 +96,7 @@ export class TempFiles {
         await this.#remove(real, effect, signal);
         return {};
     }
+    if (effect.op === "fs.link") throw this.#rules.refusal("read", this.#rules.resolve(effect.target), effect.target);
     using entry = pinEntry(real);
     if (effect.op === "fs.readlink") return { value: fs.readlinkSync(entry.path) };
     if (effect.op === "fs.utimes") fs.lutimesSync(entry.path, new Date(effect.atimeMs), new Date(effect.mtimeMs));

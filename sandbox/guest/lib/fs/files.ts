@@ -117,5 +117,10 @@ export function* copyFile(source: PathLike, destination: PathLike, mode = 0): St
 /** Makes a copy. A second name for one file would let a write under one permission change a file under another. */
 export function* link(existingPath: PathLike, newPath: PathLike): Steps<void> {
   const [from, to] = [toPath(existingPath, "existingPath"), toPath(newPath, "newPath")];
-  yield* asSyscall(copyContent(from, to, true), "link", from, to);
+  try {
+    yield* asSyscall(copyContent(from, to, true), "link", from, to);
+  } catch (error) {
+    if (getErrorCode(error) !== "denied") throw error;
+    yield* request({ op: "fs.link", path: to, target: from }); // An archive's links are to files that it has just written.
+  }
 }
