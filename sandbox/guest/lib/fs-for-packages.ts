@@ -1,10 +1,11 @@
 // `node:fs` as packages get it. Many look for their settings in every folder up to `/`, and expect ENOENT, so that is
 // what they get for a path that the plugin may not read. The plugin's own code still gets `denied`.
-import { internals, promises } from "./fs.ts";
+import { loadInternals } from "./fs/internals.ts";
+import { type Internals, promises } from "./fs.ts";
 
 type Member = (...args: unknown[]) => unknown;
 
-const { caller, fs } = internals;
+const { caller, fs } = loadInternals<Internals>();
 /** What a package gets in place of each of the module's own functions. A function that was patched in has no twin. */
 const twins = new Map<unknown, unknown>();
 

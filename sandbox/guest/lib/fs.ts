@@ -9,6 +9,7 @@ import { refuseLazily } from "./fs/errors.ts";
 import * as files from "./fs/files.ts";
 import * as folders from "./fs/folders.ts";
 import { glob } from "./fs/glob.ts";
+import { INTERNALS } from "./fs/internals.ts";
 import { promises } from "./fs/promises.ts";
 import { caller, convertAll, run, toCallbackFunction, toSyncFunction } from "./fs/steps.ts";
 import { withCallback } from "./shared/callback.ts";
@@ -73,8 +74,9 @@ defineLazy("Utf8Stream", () => require("node/internal/streams/fast-utf8-stream")
 for (const name of ["ReadStream", "WriteStream"] as const)
   for (const alias of [name, `File${name}`]) defineLazy(alias, () => loadStreams()[name]);
 
-/** For the other libraries of `node:fs`. Importing these from fs/ would give each its own table of open files. */
 const internals = { byDescriptor, caller, close, fs, readArguments, readFile: files.readFile, run };
+Object.defineProperty(fs, INTERNALS, { value: internals });
+export type Internals = typeof internals;
 
 export default fs;
-export { internals, promises };
+export { promises };

@@ -2,9 +2,10 @@
 import { EventEmitter } from "node:events";
 import type { ReadStream, WriteStream } from "node:fs";
 import type { Options } from "../../../fs/arguments.ts";
-import { internals, promises } from "../../../fs.ts";
+import { loadInternals } from "../../../fs/internals.ts";
+import { type Internals, promises } from "../../../fs.ts";
 
-const { byDescriptor, close, fs, readArguments, run } = internals;
+const { byDescriptor, close, fs, readArguments, readFile, run } = loadInternals<Internals>();
 
 /** Node counts a handle's users with these. Closing a descriptor here never cuts off an operation, so they do nothing. */
 export const kRef = Symbol("kRef");
@@ -40,7 +41,7 @@ export class FileHandle extends EventEmitter {
   }
 
   readFile(options?: Options): Promise<string | Buffer> {
-    return run(internals.readFile(this, options));
+    return run(readFile(this, options));
   }
 
   writeFile(data: unknown, options?: Options): Promise<void> {
