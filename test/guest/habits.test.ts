@@ -4,6 +4,7 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { Checker } from "../../sandbox/compile/check.ts";
+import { Imports } from "../../sandbox/compile/imports.ts";
 import { snapshotOf } from "../support/sandbox.ts";
 import { startComparison } from "./compare.ts";
 
@@ -56,7 +57,7 @@ describe.each(["files", "network", "data"])("%s", (topic) => {
   const names = Array.from(source.matchAll(/^export (?:async )?function (\w+)/gm), ([, name]) => name);
 
   test("passes the check", async () => {
-    expect((await checker.check(snapshotOf("habits", { "habits.ts": source }))).faults).toEqual([]);
+    expect((await checker.check(new Imports(snapshotOf("habits", { "habits.ts": source })))).faults).toEqual([]);
   });
 
   test.each(names)("%s", (name) =>
