@@ -10,6 +10,7 @@ import { EMPTY_SLOT } from "../../generations/lifecycle/state.ts";
 import { Store } from "../../generations/store/store.ts";
 import { Lockfile } from "../../lockfile/lockfile.ts";
 import { Checker } from "../../sandbox/compile/check.ts";
+import { Imports } from "../../sandbox/compile/imports.ts";
 import { FolderReader, snapshotFolder } from "../../sandbox/compile/snapshot.ts";
 import { eventually, project, startRho } from "../support/rho.ts";
 
@@ -81,7 +82,8 @@ test("the lockfile is what is on disk, and not what was last written", async () 
 test("a type check sees nothing of the one before it, and nothing of this machine", async () => {
   using at = project({ "outside.ts": "export type T = 1;" });
   await using checker = new Checker();
-  const faults = async (name, sources) => (await checker.check({ name, sources })).faults.map(({ message }) => message);
+  const faults = async (name, sources) =>
+    (await checker.check(new Imports({ name, sources }))).faults.map(({ message }) => message);
   const first = {
     "a/index.ts": 'import "./t.ts"; export const n: Mine = 1;',
     "a/t.ts": "declare global { type Mine = 1 }",
