@@ -41,11 +41,15 @@ export function linkIntoHome({ program }: Job, home: string): void {
   }
 }
 
-/** Gives the program a `/tmp` of its own. If the project lies in there, the folders above it stay read-only. */
+/**
+ * Gives the program a `/tmp` of its own. The folders in there that lead to the project or to the watchdog's files stay
+ * read-only: a program that could rename them could change which socket the proxy's relays connect to.
+ */
 function coverTmp(root: string, source: string): Cover[] {
   mkdirSync(source);
   if (isWithin(root, "/tmp")) return [];
-  return [{ source, place: "/tmp", empty: /^\/tmp\/[^/]+(?=\/)/.exec(root) ?? [] }];
+  const empty = [root, source].flatMap((path) => /^\/tmp\/[^/]+(?=\/)/.exec(path) ?? []);
+  return [{ source, place: "/tmp", empty: [...new Set(empty)] }];
 }
 
 /** Runs the program under bubblewrap, and then settles what it changed in its view. */

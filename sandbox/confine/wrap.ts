@@ -74,6 +74,10 @@ export async function wrap(
   const shared = getDefaultWritePaths().filter((path) => !path.startsWith("/dev/") && existsSync(path));
   // Bubblewrap mounts the call's temporary folder at another path instead.
   const extra = [folders.caches, helpers.bwrap ? undefined : program?.callTemp].filter((path) => path !== undefined);
+  const withOwnSockets =
+    program?.view && helpers.bwrap
+      ? (await import("./own-sockets.ts")).restrictToOwnSockets(LAUNCHER, helpers.bwrap, helpers.bash)
+      : undefined;
   const config: SandboxRuntimeConfig = {
     filesystem: {
       // If the project is inside a hidden folder, its `allowRead` mount comes last, and makes its writable folders
@@ -89,6 +93,7 @@ export async function wrap(
       deniedResolvedAddresses: PRIVATE_RANGES,
       strictAllowlist: !shell,
       parentProxy: bypassForDatabases(job.upstream, relays),
+      ...(withOwnSockets && { allowAllUnixSockets: true }),
       ...(shell && { allowLocalBinding: true }),
     },
     allowPty: shell?.terminal,
@@ -122,8 +127,10 @@ export async function wrap(
     writeFileSync(join(folders.own, "hosts"), formatHosts(relays) + tryReadText(HOSTS_FILE));
     copies.set(realPath(HOSTS_FILE), join(folders.own, "hosts"));
   }
-  const line = await SandboxManager.wrapWithSandbox(LAUNCHER, helpers.bash);
+  const line = await SandboxManager.wrapWithSandbox(withOwnSockets ?? LAUNCHER, helpers.bash);
   const bubblewrap = helpers.bwrap && splitCommandLine(helpers.bash, line);
+  if (withOwnSockets && !bubblewrap?.includes("--disable-userns"))
+    throw new Error("sandbox-runtime would let the program make a user namespace");
   const mounts = { sharedMemory: folders.sharedMemory, copies, scratchTmp: shell?.scratchTmp };
   return {
     toArgv: (covers) =>

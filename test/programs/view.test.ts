@@ -1,8 +1,11 @@
+import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, statSync, symlinkSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { hasThrowAwayView } from "../../sandbox/confine/available.ts";
 import { runConfined } from "../../sandbox/confine/confine.ts";
+import { restrictToOwnSockets } from "../../sandbox/confine/own-sockets.ts";
 import { gitIn, serve, startProject } from "../confine/support.ts";
 import { startProxy } from "../support/proxy.ts";
 import { writeFiles } from "../support/scratch.ts";
@@ -131,4 +134,49 @@ test("a program connects straight to a granted port and no other, and web reques
   const options = { toolchain: ["bash"], net: [...hosts, other.host], sockets: hosts, env };
   expect((await project.exec("bash", ["-c", script], options)).stdout).toBe("granted\ngranted\ngranted\nrefused\n");
   expect(proxy.seen).toEqual(hosts.slice(1).map((host) => `CONNECT ${host}`));
+});
+
+test("a program reaches the Unix sockets that it makes, where the kernel can tell them apart, and no other", async () => {
+  using project = startProject({ "out/a": "" });
+  using granted = await serve("granted");
+  // The program can read and list a folder on the PATH, as it can the system's.
+  const tools = join(project.base, "tools");
+  mkdirSync(tools);
+  const visible = [join(project.root, "socket"), join(project.root, "out/socket"), join(tools, "socket")];
+  const others = [...visible, join(project.base, "socket"), `/tmp/rho-test-${randomUUID()}`, `\0${randomUUID()}`];
+  let connections = 0;
+  await using servers = new AsyncDisposableStack();
+  for (const path of others) servers.use(createServer((client) => client.end(String(++connections))).listen(path));
+  const script = `const reach = (path) => new Promise((done) => net.connect(path, () => done("connected")).on("error", ({ code }) => done(code)));
+    const serve = (path) => new Promise((done) => net.createServer().on("error", ({ code }) => done(code)).listen(path, () => done(reach(path))));
+    const failure = (action) => { try { action(); } catch ({ code }) { return code; } };
+    const folder = /^\\/tmp\\/[^/]+/.exec(os.tmpdir())?.[0];
+    fs.mkdirSync("/tmp/a"); fs.writeFileSync("/tmp/b", ""); fs.renameSync("/tmp/b", "/tmp/a/b");
+    console.log(JSON.stringify({
+      own: await Promise.all([os.tmpdir() + "/own", "/tmp/own", "\\0own"].map(serve)),
+      others: await Promise.all(${JSON.stringify(others)}.map(reach)),
+      moved: folder ? failure(() => fs.renameSync(folder, "/tmp/moved")) : "EBUSY",
+      helper: failure(() => fs.openSync("/proc/1/mem", "r+")),
+      namespace: child_process.spawnSync("unshare", ["--user", "true"]).status,
+      // A VM socket, and an io_uring, which could make one.
+      calls: String(child_process.execSync(\`perl -e 'socket(S, 40, 1, 0); print $!+0; syscall(425, 1, 0); print $!+0'\`)),
+      proxied: await (await fetch("http://${granted.host}")).text(),
+    }));
+    process.exit();`;
+  const env = { ...project.env, PATH: `${tools}:${project.env.PATH}` };
+  const options = { toolchain: ["node"], write: ["out/**"], net: [granted.host], env };
+  const { stdout, stderr } = await project.exec("node", ["--no-warnings", "-e", script], options);
+  const canTell = restrictToOwnSockets(":", "bwrap", "/bin/bash") !== undefined;
+  expect([stderr, JSON.parse(stdout), connections]).toEqual([
+    "",
+    {
+      own: Array(3).fill(canTell ? "connected" : "EPERM"),
+      // Through the view, the project's socket is another file, which nothing listens on.
+      others: canTell
+        ? ["ECONNREFUSED", "EACCES", "EACCES", "ENOENT", "ENOENT", "ECONNREFUSED"]
+        : Array(6).fill("EPERM"),
+      ...{ moved: "EBUSY", helper: "EACCES", namespace: 1, calls: "11", proxied: "granted" },
+    },
+    0,
+  ]);
 });

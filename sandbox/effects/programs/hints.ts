@@ -5,7 +5,9 @@ const READ_ONLY = /Read-only file system|EROFS/i;
 const KEY_FILE =
   /^(?=.*(Permission denied|EACCES|unsupported file type)).*\.(env|npmrc|netrc|pypirc|pgpass|git-credentials|dev\.vars)/im;
 
-const UNIX_SOCKET = /(listen|connect) EPERM|socket.*Operation not permitted/i;
+const UNIX_SOCKET =
+  /(listen|connect) EPERM|socket.*Operation not permitted|socket\.py.*\n(.*\n){1,3}PermissionError: \[Errno 1\]/i;
+const FOREIGN_SOCKET = /connect EACCES \/|(socket|\.sock\b).*Permission denied/i;
 
 const FOLDERS_ONLY = 'writes only $TMPDIR and the folders that permissions.write grants as "DIR/**"';
 
@@ -21,7 +23,9 @@ export function listHints(lastErrors: string, exit: Exit, hasToolchain: boolean)
   const hints = [
     READ_ONLY.test(lastErrors) && explainReadOnly(exit, hasToolchain),
     UNIX_SOCKET.test(lastErrors) &&
-      "A program has no Unix sockets. Use TCP, as with `psql -h 127.0.0.1`, and `node --import tsx` in place of `tsx`.",
+      'A program has no Unix sockets here. Use TCP, as with `psql -h 127.0.0.1`; `node --import tsx` in place of `tsx`; and in Python, `multiprocessing.get_context("fork")` with no Manager.',
+    FOREIGN_SOCKET.test(lastErrors) &&
+      "A program reaches only the Unix sockets that it makes. Use TCP, as with `psql -h 127.0.0.1`, and add HOST:PORT to permissions.net.",
     KEY_FILE.test(lastErrors) && "A program opens a file of keys only if permissions.read names it.",
   ];
   return hints.map((hint) => (hint ? `[rho: ${hint}]\n` : "")).join("");
