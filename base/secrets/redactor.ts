@@ -85,8 +85,11 @@ export const noSecrets: SecretSource = () => NONE;
 /** Redacts one stream. Each function returns the bytes that can be passed on now. */
 export interface StreamRedactor {
   push(chunk: Uint8Array): Buffer;
-  /** Gives up what is held back. If that was the start of a secret, the rest of the secret is still replaced. */
-  flush(): Buffer;
+  /**
+   * Gives up what is held back. If that was the start of a secret, the rest of the secret is still replaced. `countKept`
+   * gets those bytes as Latin-1, and returns how many at their end to go on holding.
+   */
+  flush(countKept?: (held: string) => number): Buffer;
 }
 
 /** Replaces each secret's value with its placeholder. */
@@ -176,9 +179,10 @@ export class Redactor {
         shown = Math.max(0, shown - (done - from));
         return Buffer.from(clean, "latin1");
       },
-      flush() {
-        const [clean] = swapAll(text, finder, undefined, from, text.length, shown);
-        shown = text.length;
+      flush(countKept) {
+        const end = text.length - (countKept?.(text.slice(from)) ?? 0);
+        const [clean, done] = swapAll(text, finder, undefined, from, end, shown);
+        shown = Math.max(shown, done);
         return Buffer.from(clean, "latin1");
       },
     };

@@ -8,7 +8,7 @@ import { readProxyVariables } from "../../base/proxy/choose.ts";
 import type { Command, CommandResult } from "../effects/programs/command.ts";
 import { TEMP_ROOT } from "../protocol.ts";
 import { confinementStatus, planConfinement, type Unavailable } from "./available.ts";
-import { minimalEnvironment } from "./environment.ts";
+import { isShellName, minimalEnvironment } from "./environment.ts";
 import { protectHome } from "./home.ts";
 import type { Job, Rules } from "./job.ts";
 import { checkArguments, runJob, type Streams } from "./run.ts";
@@ -27,6 +27,8 @@ export interface ConfineOptions extends Omit<Streams, "stdin">, Pick<Job, "shell
   input?: Readable;
   /** If confinement is unavailable, run the program without asking. If it is available, it still applies. */
   unconfined: boolean;
+  /** Takes secrets out of the variables and the input that `confirm` shows, before they are cut short. */
+  redact?(text: string): string;
   /** Resolves to undefined when nobody is there to ask. */
   confirm(question: string): Promise<boolean | undefined>;
 }
@@ -63,9 +65,9 @@ async function askToRunUnconfined(
   why: Unavailable,
   options: ConfineOptions,
 ): Promise<void> {
-  const { who, rules, confirm } = options;
+  const { who, rules, confirm, redact = (text) => text } = options;
   const { program, args, stdin, env = {} } = command;
-  const variables = Object.entries(env).map(([name, value]) => quote(`${name}=${value}`));
+  const variables = Object.entries(env).map(([name, value]) => quote(redact(`${name}=${value}`)));
   const answer = await confirm(
     [
       `${why.problem} ${why.remedy}`,
@@ -73,7 +75,7 @@ async function askToRunUnconfined(
       ...(isWithin(rules.root, file) ? [`From the project's file: ${quote(relative(rules.root, file))}`] : []),
       ...(variables.length > 0 ? [`With the variables: ${truncate(variables.join(" "))}`] : []),
       ...(cwd === rules.root ? [] : [`In the folder: ${quote(relative(rules.root, cwd))}`]),
-      ...(stdin?.length ? [`With the input: ${quote(Buffer.from(stdin).toString())}`] : []),
+      ...(stdin?.length ? [`With the input: ${quote(redact(Buffer.from(stdin).toString()))}`] : []),
       ...(options.program && options.input ? ["With any input that the plugin writes while it runs."] : []),
       "Run it unconfined, able to do all that you can?",
     ].join("\n"),
@@ -97,7 +99,7 @@ function findOutsideProject(program: string, { env, rules }: ConfineOptions): st
 
 /** A variable whose name the shell can't hold, such as `my-option`, is set by `env`. The launcher sets the rest. */
 function splitVariables(env: Record<string, string>): { plain: Record<string, string>; prefix: string[] } {
-  const groups = Object.groupBy(Object.entries(env), ([name]) => (/^[A-Za-z_]\w*$/.test(name) ? "plain" : "odd"));
+  const groups = Object.groupBy(Object.entries(env), ([name]) => (isShellName(name) ? "plain" : "odd"));
   const prefix = groups.odd ? ["/usr/bin/env", "--", ...groups.odd.map(([name, value]) => `${name}=${value}`)] : [];
   return { plain: Object.fromEntries(groups.plain ?? []), prefix };
 }

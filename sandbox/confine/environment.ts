@@ -15,6 +15,9 @@ const PERSONAL = ["/home", "/Users", "/root", "/tmp", "/var/tmp", "/run/user", "
 /** The folders beside a `bin` folder that its programs need, as `~/.nvm/versions/node/v24/lib` is for npm. */
 const BESIDE_BIN = ["lib", "lib64", "libexec", "include", "share", "ssl", "pyvenv.cfg"];
 
+/** Whether a shell can set a variable of this name. It can't set `my-option`. */
+export const isShellName = (name: string): boolean => /^[A-Za-z_]\w*$/.test(name);
+
 const filterSearchPath = (env: NodeJS.ProcessEnv, root: string): string[] =>
   (env.PATH ?? "")
     .split(delimiter)

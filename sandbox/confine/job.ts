@@ -85,6 +85,8 @@ export interface ViewRules {
   write: string[];
   /** The real paths that no glob covers. */
   protectedPaths: string[];
+  /** The name and value of each secret that the plugin holds. A file that gains one is not saved. */
+  secrets?: [string, string][];
 }
 
 /** Set-up for a plugin's program. */

@@ -107,7 +107,8 @@ export class Broker {
       const signal = canceller ? AbortSignal.any([canceller.signal, this.#ended.signal]) : this.#ended.signal;
       try {
         signal.throwIfAborted();
-        if (kind.performer === "program" || (isWrite && kind.performer === "host")) this.#leaks?.check(json, payload);
+        const isExit = kind.performer === "program" || (isWrite && kind.performer === "host");
+        if (isExit && !kind.takesSecretValues) this.#leaks?.check(json, payload);
         const reply = await this.#getHandler(kind)(effect, {
           signal,
           offTheClock: this.#offTheClock,

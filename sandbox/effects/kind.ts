@@ -66,6 +66,8 @@ export interface EffectKind<Ops, Granted = object, Given = object, Request = Eff
   operations: Ops;
   /** Who does the work, which tells `JobClock` how to charge the wait. A guest can cancel only "server" effects. */
   performer: "host" | "program" | "server";
+  /** Set if its requests may hold a secret's value. Its live handler then decides where that may go. */
+  takesSecretValues?: true;
   permissions: { [Key in keyof Granted]: Permission<Granted[Key]> };
   /** The JSON Schemas of the fields that this kind adds to an example. */
   exampleFields: Record<keyof Given, object>;

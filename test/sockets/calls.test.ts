@@ -143,7 +143,7 @@ test("a secret's value reaches a socket, even unawaited, and no exit of rho's", 
           .appendFile("data/half", value.slice(0, 9))
           .then(() => fs.promises.appendFile("data/half", value.slice(9))),
       () => call.exec("echo", [value]),
-      () => call.exec("echo", [], { stdin: value }),
+      () => call.exec("echo", [`postgres://app:${encodeURIComponent(value)}@db`]),
       () => call.tool("read", { path: value }),
       async () => {
         const database = new (process.getBuiltinModule("node:sqlite").DatabaseSync)("data/db");

@@ -51,7 +51,8 @@ function apply({ real, source, isFolder }: Change): void {
   }
 }
 
-async function keep(changes: Change[], { root, askToKeep }: Settling): Promise<void> {
+async function keep(changes: Change[], { root, rules, askToKeep }: Settling): Promise<void> {
+  if (rules.secrets?.length) await (await import("./secrets.ts")).requireNoSecret(changes, root, rules.secrets);
   const list = (isFolder: boolean): string[] => changes.flatMap((one) => (one.isFolder === isFolder ? one.real : []));
   await askToKeep({ files: list(false), folders: list(true) });
   const overtaken = changes.filter(isOvertaken);

@@ -7,6 +7,7 @@ import { braceExpand } from "minimatch";
 import { KB } from "../../../base/bytes.ts";
 import { orUndefined } from "../../../base/fallback.ts";
 import { isWithin, realPath } from "../../../base/paths.ts";
+import { hasThrowAwayView } from "../../confine/available.ts";
 import { type ConfineOptions, runConfined } from "../../confine/confine.ts";
 import { findGitPaths } from "../../confine/git.ts";
 import { type GitSetting, readGitSettings } from "../../confine/git-settings.ts";
@@ -38,14 +39,16 @@ const VERSION_VARIABLES = ["PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN"]
 /** How much of the end of stderr is searched for an error to explain. */
 const HINTED_BYTES = 4 * KB;
 
-export type ProgramPermissions = FilePermissions & SocketPermissions & ExecPermissions;
+export type ProgramPermissions = FilePermissions & SocketPermissions & ExecPermissions & { secretValues: string[] };
 
 interface ExecOptions
   extends Pick<LiveRun<ProgramPermissions>, "plugin" | "bounds" | "env" | "unconfined">,
-    Pick<ConfineOptions, "signal" | "confirm" | "input" | "onOutput" | "onStart" | "keepFiles">,
+    Pick<ConfineOptions, "signal" | "confirm" | "input" | "onOutput" | "onStart" | "keepFiles" | "redact">,
     Pick<ProgramSetup, "callTemp"> {
   /** The programs that a shell line runs. */
   names?: string[];
+  /** The secrets whose values the plugin holds, and so may give the program. */
+  held?: ReadonlyMap<string, string>;
 }
 
 /** Returns the folders that a `DIR/**` entry grants. If DIR has wildcards, they are those that match it now. */
@@ -74,8 +77,16 @@ export async function findWritableFolders(plugin: Plugin<FilePermissions>, bound
   return granted.filter((folder) => !granted.some((other) => other !== folder && isWithin(other, folder)));
 }
 
-async function createRules({ plugin, bounds, env }: ExecOptions, settings: GitSetting[]): Promise<Rules> {
-  const writable = await findWritableFolders(plugin, bounds);
+/** A program that may know a secret writes no folder directly, so that each file is checked before it is saved. */
+async function findDirectFolders({ plugin, bounds, env, held }: ExecOptions): Promise<string[]> {
+  const folders = await findWritableFolders(plugin, bounds);
+  const needsCheck = folders.length > 0 && held?.size && plugin.permissions.toolchain.length > 0;
+  return needsCheck && (await hasThrowAwayView(env, bounds.root)) ? [] : folders;
+}
+
+async function createRules(given: ExecOptions, settings: GitSetting[]): Promise<Rules> {
+  const { plugin, bounds, env } = given;
+  const writable = await findDirectFolders(given);
   const isWritable = (path: string): boolean => writable.some((folder) => isWithin(folder, path));
   const { root } = bounds;
   const { folders, files } = writable.length > 0 ? findGitPaths(root, settings, env) : { folders: [], files: [] };
@@ -107,10 +118,11 @@ function withToolchain(options: ConfineOptions, command: Command, given: ExecOpt
   const readable = Object.values({ ...toolchains, ...homeLinks }).filter((path) => !isWithin(root, path));
   const chosen = Object.fromEntries(VERSION_VARIABLES.flatMap((name) => (env[name] ? [[name, env[name]]] : [])));
   const variables = { ...toolchains, ...chosen, npm_config_update_notifier: "false" };
+  const view = { read, write, protectedPaths, secrets: [...(given.held ?? [])] };
   return {
     ...options,
     rules: { ...options.rules, readable },
-    program: { sockets: [], ...options.program, variables, homeLinks, view: { read, write, protectedPaths } },
+    program: { sockets: [], ...options.program, variables, homeLinks, view },
     locate(cwd) {
       const finder = new ProgramFinder(root, cwd, env, names);
       return { file: command.isShellLine ? SHELL : finder.find(command.program), searchPath: finder.searchPath };
@@ -120,7 +132,7 @@ function withToolchain(options: ConfineOptions, command: Command, given: ExecOpt
 
 /** The caller must already have checked that the plugin's permissions list the program. */
 export async function execForPlugin(command: Command, given: ExecOptions): Promise<CommandResult> {
-  const { plugin, bounds: _bounds, names: _names, callTemp, onOutput, ...rest } = given;
+  const { plugin, bounds: _bounds, names: _names, held: _held, callTemp, onOutput, ...rest } = given;
   const settings = readGitSettings(given.bounds.root, given.env);
   const rules = await createRules(given, settings);
   let lastErrors = "";

@@ -16,6 +16,7 @@ import type { LiveRun, Writes } from "../live.ts";
 import type { Invocation } from "./command.ts";
 import { execForPlugin, findWritableFolders, type ProgramPermissions } from "./exec.ts";
 import { RedactedOutput } from "./redacted-output.ts";
+import { requireCleanCommandLine } from "./secret-values.ts";
 
 /** If a program changed more paths than this, their folders are locked and saved instead. */
 const MAX_SINGLE_PATHS = 200;
@@ -59,6 +60,8 @@ export async function runProgram(
 ): Promise<Exit> {
   const { plugin, bounds, env, unconfined } = run;
   const { onStart, onOutput, wasSteered: _, input: given, ...command } = invocation;
+  const held = new Map([...run.secrets].filter(([name]) => plugin.permissions.secretValues.includes(name)));
+  requireCleanCommandLine(command, held);
   const writes = { folders: await findWritableFolders(plugin, bounds), anywhere: unconfined };
   return run.actOutside(writes, context, async (confirm) => {
     const mayWrite = plugin.permissions.write.length > 0;
@@ -69,12 +72,13 @@ export async function runProgram(
     const input = mayWrite ? given?.pipe(createInputCheck((error) => refusal.abort(error))) : given;
     // A program that the plugin talks to may be told of the temporary folder later.
     const usesTemp = context.temp.isMade || given !== undefined || words.some((word) => word.includes(TEMP_ROOT));
-    // Programs are never given secrets, so a secret such as "postgres" in their output is a coincidence, and is kept.
-    const redactor = new Redactor([...run.secrets].filter(([, value]) => !isWordLike(value)));
-    await using output = new RedactedOutput(redactor, onOutput, given);
+    // A secret such as "postgres" that the program can't have been given is in its output by chance, and is kept.
+    const redactor = new Redactor([...run.secrets].filter(([name, value]) => held.has(name) || !isWordLike(value)));
+    await using output = new RedactedOutput(redactor, [...held.values()], onOutput, given);
     try {
       return await execForPlugin(command, {
-        ...{ plugin, bounds, env, unconfined, confirm, input, onStart, names: command.names },
+        ...{ plugin, bounds, env, unconfined, confirm, input, onStart, held, names: command.names },
+        redact: (text) => run.redactor.text(text),
         signal: AbortSignal.any([context.signal, refusal.signal]),
         callTemp: usesTemp ? context.temp.share(bounds) : undefined,
         onOutput: (stream, chunk) => output.write(stream, chunk),

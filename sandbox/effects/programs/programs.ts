@@ -16,6 +16,7 @@ const GIVEN_RESULT = optionalFields({ code: Type.Integer(), stdout: Type.String(
 export const programs: EffectKind<typeof OPERATIONS, ExecPermissions, Given, Invocation, Exit> = {
   operations: OPERATIONS,
   performer: "program",
+  takesSecretValues: true,
   permissions: { exec, toolchain },
   exampleFields: { commands: dictionary(GIVEN_RESULT) },
   guard(call, handler) {

@@ -1,4 +1,4 @@
-// Keeps a secret whose value a plugin holds out of files, storage, programs and other tools. Results, logs and
+// Keeps a secret whose value a plugin holds out of files, storage and other tools. Results, logs and
 // recordings are redacted, but redacting here would silently store other data than the plugin gave, so this refuses.
 import { denied } from "../../../base/errors.ts";
 import { Redactor } from "../../../base/secrets/redactor.ts";
@@ -23,26 +23,31 @@ export class LeakCheck {
     this.#longestBytes = Math.max(0, ...this.#secrets.flatMap(({ forms }) => forms.map((form) => form.length)));
   }
 
-  #requireClean(bytes: Buffer): void {
-    for (const { name, forms, redactor } of this.#secrets) {
-      if (!forms.some((form) => bytes.includes(form))) continue;
+  /** Returns the name of a secret that these bytes hold. */
+  find(bytes: Buffer): string | undefined {
+    return this.#secrets.find(({ forms, redactor }) => {
+      if (!forms.some((form) => bytes.includes(form))) return false;
       const text = bytes.toString();
-      if (redactor.text(text) === text) continue; // The secret is a common word, and this is part of a longer one.
-      throw denied(
-        `That holds the value of the secret ${name}, which may not go into a file, storage, a program or another tool.`,
-        "Leave it out. If the value is a common word that is there by chance, a person should choose a stronger one.",
-      );
-    }
+      return redactor.text(text) !== text; // Otherwise the secret is a common word, and this is part of a longer one.
+    })?.name;
+  }
+
+  /** Like `find`, but also finds a secret that began in the previous chunk. */
+  findInStream(bytes: Buffer): string | undefined {
+    const seam = Buffer.concat([this.#tail, bytes.subarray(0, this.#longestBytes)]);
+    const name = this.find(bytes) ?? this.find(seam);
+    if (name) return name;
+    this.#tail = Buffer.from((bytes.length > this.#longestBytes ? bytes : seam).subarray(-this.#longestBytes));
+    return undefined;
   }
 
   /** Throws if an effect's request holds one of the secrets. */
   check(json: string, payload: Payload | undefined): void {
-    this.#requireClean(Buffer.from(json));
-    if (!payload?.length) return;
-    const bytes = toBuffer(payload);
-    this.#requireClean(bytes);
-    const seam = Buffer.concat([this.#tail, bytes.subarray(0, this.#longestBytes)]);
-    this.#requireClean(seam);
-    this.#tail = Buffer.from((bytes.length > this.#longestBytes ? bytes : seam).subarray(-this.#longestBytes));
+    const name = this.find(Buffer.from(json)) ?? (payload?.length ? this.findInStream(toBuffer(payload)) : undefined);
+    if (!name) return;
+    throw denied(
+      `That holds the value of the secret ${name}, which may not go into a file, storage or another tool.`,
+      "Leave it out. If the value is a common word that is there by chance, a person should choose a stronger one.",
+    );
   }
 }
