@@ -79,6 +79,6 @@ export function listChanges(overlays: Layers[]): Change[] {
   if (changes.length <= MAX.programFiles) return changes;
   throw tooLarge(
     `The program changed more than ${MAX.programFiles.toLocaleString("en")} files, and rho discarded the changes.`,
-    'Grant the folder that it fills as "DIR/**" in permissions.write.',
+    'Grant the folder that it fills as "DIR/**" in permissions.write. A plugin with secretValues writes no folder directly.',
   );
 }

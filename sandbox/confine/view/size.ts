@@ -54,7 +54,7 @@ export async function watchSize(
       return onFailure(
         tooLarge(
           `The program wrote more than ${amount} to its temporary folders and its view of the project, and was killed.`,
-          `Grant the folder that it fills as "DIR/**" in permissions.write${hasTooMany ? "" : ", or raise limits.memoryMb"}.`,
+          `Grant the folder that it fills as "DIR/**" in permissions.write${hasTooMany ? "" : ", or raise limits.memoryMb"}. A plugin with secretValues writes no folder directly.`,
         ),
       );
     }
