@@ -5,20 +5,14 @@ import type { EffectContext } from "../../sandbox/effects/handler.ts";
 import type { LiveRun } from "../../sandbox/effects/live.ts";
 import type { LiveDatabases } from "../../sandbox/effects/sqlite/setting.ts";
 import { SIDE_FILES } from "../../sandbox/sqlite/commands.ts";
+import { readDatabaseStamp } from "../../sandbox/sqlite/stamp.ts";
 import { fileLockName } from "../store/call-lock-names.ts";
-import { readStamp, readStats, toStamp } from "./file-versions.ts";
 import type { Transaction } from "./transaction.ts";
 
 type Owner = Pick<LiveRun, "bounds" | "use" | "actOutside"> & { transaction: Transaction };
 
 /** Takes a checkpoint that the run's failure doesn't undo. */
 type Checkpoint = (paths: string[]) => Promise<AsyncDisposable>;
-
-/** A commit in WAL mode changes only the log. A reader may leave an empty one. */
-function readDatabaseStamp(real: string): string {
-  const log = readStats(`${real}-wal`);
-  return `${readStamp(real)} ${log?.size ? toStamp(log) : ""}`;
-}
 
 /** Whether a program that embeds rho has the file open. Copying it would then drop that program's locks on it. */
 const isOpenHere = (real: string): boolean =>
@@ -78,6 +72,10 @@ export class RunDatabases implements LiveDatabases {
       const kept = await context.offTheClock(() => this.#checkpoint(paths));
       this.use({ [Symbol.asyncDispose]: () => isClosed.then(() => kept[Symbol.asyncDispose]()) });
     });
+  }
+
+  failAsStale(real: string): never {
+    return this.#run.transaction.footprint.failAsStale(this.#nameLocks(real)[1]);
   }
 
   use(resource: AsyncDisposable): void {

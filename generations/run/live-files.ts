@@ -18,6 +18,7 @@ import {
 } from "../../sandbox/effects/files/requests.ts";
 import type { FileRules } from "../../sandbox/effects/files/rules.ts";
 import type { EffectReply } from "../../sandbox/effects/handler.ts";
+import type { FileWork } from "../../sandbox/effects/sqlite/setting.ts";
 import { fileLockName, lockName } from "../store/call-lock-names.ts";
 import { applySteps, planSteps } from "./apply.ts";
 import { ABSENT, readStamp, readStats, watchForChange, watchForGrowth } from "./file-versions.ts";
@@ -88,18 +89,25 @@ export class LiveFiles {
   }
 
   perform(effect: FileEffect, waiting: WaitOptions): Promise<EffectReply> {
-    return this.#inOrder(async () => {
-      await this.#prepare(effect, waiting);
-      try {
-        return await this.#files.perform(effect, waiting.signal);
-      } finally {
-        // This also tracks the files under a folder that was moved or removed.
-        for (const real of this.#overlay.takeTouched()) {
-          const isMadeFolder = effect.op === "fs.mkdir";
-          if (!isMadeFolder && !this.#needsLock(real)) this.#note(real);
-        }
+    return this.#inOrder(() => this.#perform(effect, waiting));
+  }
+
+  /** Performs several effects with no other effect, and no flush, between them. */
+  performTogether(work: FileWork, waiting: WaitOptions): Promise<void> {
+    return this.#inOrder(() => work((effect) => this.#perform(effect, waiting)));
+  }
+
+  async #perform(effect: FileEffect, waiting: WaitOptions): Promise<EffectReply> {
+    await this.#prepare(effect, waiting);
+    try {
+      return await this.#files.perform(effect, waiting.signal);
+    } finally {
+      // This also tracks the files under a folder that was moved or removed.
+      for (const real of this.#overlay.takeTouched()) {
+        const isMadeFolder = effect.op === "fs.mkdir";
+        if (!isMadeFolder && !this.#needsLock(real)) this.#note(real);
       }
-    });
+    }
   }
 
   /** Returns `undefined` for a path that the effect itself will refuse. */

@@ -24,6 +24,7 @@ import type { TransactionContext } from "../dependencies.ts";
 import { fileLockName, folderLockName } from "../store/call-lock-names.ts";
 import { Exchanges, isSafe } from "./exchanges.ts";
 import type { WaitOptions } from "./footprint.ts";
+import type { LiveFiles } from "./live-files.ts";
 import { Notes } from "./notes.ts";
 import { Transaction } from "./transaction.ts";
 
@@ -163,14 +164,22 @@ export class LiveEffects implements Effects, LiveRun {
       await caller.#expectRead(real, this.transaction.waiting(signal, offTheClock));
   }
 
-  performFile(rules: FileRules, effect: FileEffect, { signal, offTheClock }: EffectContext): Promise<EffectReply> {
+  performFile(rules: FileRules, effect: FileEffect, context: EffectContext): Promise<EffectReply> {
+    return this.#useFiles(rules, context, (files, waiting) => files.perform(effect, waiting));
+  }
+
+  #useFiles<T>(
+    rules: FileRules,
+    { signal, offTheClock }: EffectContext,
+    use: (files: LiveFiles, waiting: WaitOptions) => Promise<T>,
+  ): Promise<T> {
     const { transaction } = this;
     return transaction.track(async () => {
       const files = transaction.files ?? (await transaction.openFiles(rules));
       const waiting = transaction.waiting(signal, offTheClock);
-      const reply = await files.perform(effect, waiting);
+      const result = await use(files, waiting);
       if (this.#helpers > 0) await files.flush(waiting);
-      return reply;
+      return result;
     });
   }
 
@@ -181,7 +190,12 @@ export class LiveEffects implements Effects, LiveRun {
     this.#retry.sharedDatabases ??= new Set();
     const checkpoint = (paths: string[]): Promise<AsyncDisposable> =>
       this.#context.checkpoint({ by, call, subject, paths });
-    return { overlay, live: new RunDatabases(this, checkpoint, this.#retry.sharedDatabases) };
+    return {
+      overlay,
+      useFiles: (work, context) =>
+        this.#useFiles(rules, context, (files, waiting) => files.performTogether(work, waiting)),
+      live: new RunDatabases(this, checkpoint, this.#retry.sharedDatabases),
+    };
   }
 
   watchAhead(real: string, pinned: string): NoteUse | undefined {

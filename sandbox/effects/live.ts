@@ -1,12 +1,11 @@
 import type { Json } from "../../base/json.ts";
 import type { Redactor } from "../../base/secrets/redactor.ts";
 import type { Note } from "../protocol.ts";
-import type { Overlay } from "./files/overlay.ts";
 import type { FileEffect, NoteUse } from "./files/requests.ts";
 import type { Bounds, FileRules } from "./files/rules.ts";
 import type { EffectContext, EffectReply, Plugin } from "./handler.ts";
 import type { HttpRequest, HttpResponse } from "./http/requests.ts";
-import type { LiveDatabases } from "./sqlite/setting.ts";
+import type { Setting } from "./sqlite/setting.ts";
 import type { StorageEffect } from "./storage/draft.ts";
 
 /** The files that an `actOutside` action, such as a program, may change. They are restored if the call fails. */
@@ -53,7 +52,7 @@ export interface LiveRun<Granted = unknown> {
   /** `performFile` and `performStorage` hold their changes back until the run commits. */
   performFile(rules: FileRules, effect: FileEffect, context: EffectContext): Promise<EffectReply>;
   /** Returns the overlay that holds `performFile`'s changes, and the locks that `node:sqlite` needs. */
-  openDatabases(rules: FileRules): Promise<{ overlay: Overlay; live: LiveDatabases }>;
+  openDatabases(rules: FileRules): Promise<Pick<Setting, "overlay" | "useFiles" | "live">>;
   /**
    * Notes the version of a writable file that is about to be read ahead, through the path `pinned`. Returns `undefined`
    * if the file has to be read by `performFile`.

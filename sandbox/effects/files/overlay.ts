@@ -30,6 +30,8 @@ export class Overlay implements Disposable {
   readonly quota = new Quota();
   /** The files that `node:sqlite` wrote. Any later change makes a new `OverlayFile`, which has no entry. */
   readonly installs = new WeakMap<OverlayFile, Install>();
+  /** Each function runs when the changes have been written to the layer, just before the overlay forgets them. */
+  readonly beforeClear = new Set<() => void>();
   /** The changed paths, by folder and then by name. */
   readonly #nodes = new Map<string, Map<string, Node>>();
   /** Folders created where the layer had none. If the layer gains one, `#getNode` drops ours so as not to hide it. */
@@ -209,6 +211,7 @@ export class Overlay implements Disposable {
 
   /** Forgets every change, so that the layer shows through again, as after a commit. */
   clear(): void {
+    for (const listener of this.beforeClear) listener();
     for (const held of [this.#nodes, this.#newFolders, this.#editedFolders, this.#touched]) held.clear();
   }
 

@@ -113,7 +113,7 @@ export class Databases {
   }
 
   async #routeToTemporary(path: string, { readOnly }: Open, context: EffectContext): Promise<Route> {
-    const folder = context.temp.share(this.#setting.bounds);
+    const folder = context.temp.open(this.#setting.bounds);
     const real = locateTemporary(path, folder);
     if (!entryAt(real)) {
       if (readOnly) throw cannotOpen();
@@ -131,7 +131,7 @@ export class Databases {
     const { rules, overlay, live } = this.#setting;
     const { path, readOnly } = effect;
     const mayWrite = this.#granted.may("write", real);
-    let copy = await this.#findCopy(real);
+    let copy = await this.#copies.find(real, (one) => this.#isInUse(one), context);
     const kind = overlay.kindOf(real);
     const isNew = !kind && !copy;
     // A plugin may read back a database that it has only just created.
@@ -159,7 +159,8 @@ export class Databases {
       if (isWritable) return { process, access: { mode: "inPlace", file } };
       if (!toWrite) return { process, access: { mode: "read", file, onWrite } };
       // From here on, another program's change to the file keeps the call from committing.
-      await this.#setting.performFile({ op: "fs.stat", path: real, follow: true }, context).catch(() => undefined);
+      const stat = { op: "fs.stat", path: real, follow: true } as const;
+      await this.#setting.useFiles(async (perform) => void (await perform(stat)), context).catch(() => undefined);
       this.#processes.allowFor(real, false);
       copy = await this.#copies.copyFromDisk(file, process);
     } else if (!copy) {
@@ -171,16 +172,10 @@ export class Databases {
     return { process: copy.process, access };
   }
 
-  /** Returns the call's copy of a database, unless the file has since been changed and the copy is not in use. */
-  async #findCopy(real: string): Promise<Copy | undefined> {
-    const copy = this.#copies.byPath.get(real);
-    if (!copy || copy.version === this.#copies.readVersion(real)) return copy;
-    const open = (await copy.process.command({ do: "list" })) as number[];
-    const usesCopy = (access?: Access): boolean => access?.mode === "copy" && access.name === copy.name;
-    const isRemoved = !this.#setting.overlay.kindOf(real);
-    if (!isRemoved && open.some((connection) => usesCopy(this.#routes.get(connection)?.access))) return copy;
-    await this.#copies.drop(real);
-    return undefined;
+  async #isInUse({ process, name }: Copy): Promise<boolean> {
+    const open = (await process.command({ do: "list" })) as number[];
+    const usesCopy = (access?: Access): boolean => access?.mode === "copy" && access.name === name;
+    return open.some((connection) => usesCopy(this.#routes.get(connection)?.access));
   }
 
   /** Whether the database is small enough, and no other program has it open in WAL mode or is writing to it. */
@@ -202,7 +197,7 @@ export class Databases {
     const { rules, overlay, live } = this.#setting;
     const { connection, source, path, payload } = effect;
     const real = locate(this.#setting, path);
-    const temporary = isWithin(TEMP_ROOT, real) && locateTemporary(real, context.temp.share(this.#setting.bounds));
+    const temporary = isWithin(TEMP_ROOT, real) && locateTemporary(real, context.temp.open(this.#setting.bounds));
     if (!temporary) {
       rules.require("write", real, path);
       if (overlay.kindOf(dirname(real)) !== "directory") throw cannotOpen();

@@ -27,7 +27,7 @@ const withoutCommit = (run: Pick<Setting, "plugin" | "bounds" | "overlay">): Han
   serve(() => {
     const rules = new ObservedRules(run);
     const files = new FileOperations(rules, run.overlay);
-    return { ...run, rules, performFile: (effect, { signal }) => files.perform(effect, signal) };
+    return { ...run, rules, useFiles: (work, { signal }) => work((effect) => files.perform(effect, signal)) };
   });
 
 /** The permissions are those of the files kind, so this kind adds none. */
@@ -50,8 +50,7 @@ export const sqlite: EffectKind<typeof OPERATIONS> = {
     serve(async () => {
       const { plugin, bounds } = asFileUser(run);
       const rules = new FileRules(plugin, bounds);
-      const performFile: Setting["performFile"] = (effect, context) => run.performFile(rules, effect, context);
-      return { plugin, bounds, rules, performFile, ...(await run.openDatabases(rules)) };
+      return { plugin, bounds, rules, ...(await run.openDatabases(rules)) };
     }),
   example: (run) => withoutCommit(asFileUser(run)),
   trial: (run) => withoutCommit(asFileUser(run)),

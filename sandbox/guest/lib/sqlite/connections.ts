@@ -9,9 +9,9 @@ import { answerNative, nativeModule } from "../native.ts";
  * database process gets the line once the host has passed it this many requests in a row.
  */
 const REQUESTS_BEFORE_LINE = 200;
-/** The effects that can involve a database's file without naming it. */
-const MAY_USE_ANY_FILE = /^\{"op":"fs\.(list|remove|rename)/;
 const RUNS_OTHER_CODE = /^\{"op":"(exec|exec\.collect|exec\.start|tool)"/;
+const OVERWRITES = /^\{"op":"(fs\.(write|writeAt|truncate)|sqlite\.backup)"/;
+const MOVES = /^\{"op":"fs\.(remove|rename)"/;
 
 type Answer = (callback: NonNullable<Reply["callback"]>) => string;
 
@@ -37,8 +37,10 @@ export const memory = {
 };
 
 const open = new Set<FileConnection>();
-/** The names, as JSON has them, of the files whose private copies may hold changes that `node:fs` can't see yet. */
-const unpublished = new Set<string>();
+/** The files whose private copies may hold changes that `node:fs` can't see yet, each as its `steps`. */
+const unpublished = new Map<string, string[]>();
+/** Whether one of those files may be new, and so missing from a listing. */
+let mayBeUnlisted = false;
 /** The process that has the line, and the one that the host has lately been passing requests to. */
 let onLine: number | undefined;
 let streak = { process: -1, requests: 0 };
@@ -48,34 +50,58 @@ let needsEnding = false;
 export const listFileConnections = (): FileConnection[] => [...open];
 
 /** Call this before any effect that the host may pass to a process. One that has the line isn't listening to the host. */
-export function releaseLine(): void {
+function releaseLine(): void {
   if (onLine === undefined) return;
   onLine = undefined;
   native.releaseLine();
 }
 
-export function publish(isLast = false): void {
+function publish(isLast = false): void {
   if (!isLast && unpublished.size === 0) return;
   unpublished.clear();
+  mayBeUnlisted = false;
   releaseLine();
   performSync({ op: "sqlite.publish", isLast });
+}
+
+/** Whether one of the effect's paths ends in this name. */
+const endsIn = (json: string, name: string | undefined): boolean => json.includes(`${name}"`);
+
+function needsPublishing(json: string): boolean {
+  if (!json.startsWith('{"op":"fs.')) return false;
+  if (mayBeUnlisted && json.startsWith('{"op":"fs.list')) return true;
+  // A path that ends in a dot or a slash could be any folder, and the empty first step stands for the slash.
+  const movesFolder = (step: string): boolean => endsIn(json, step || "/") || endsIn(json, ".");
+  const isMove = MOVES.test(json);
+  return unpublished.values().some((steps) => json.includes(steps.at(-1) ?? "") || (isMove && steps.some(movesFolder)));
 }
 
 /** Lets `node:fs`, programs and tools see what was committed, and lets the connections see what those then change. */
 function beforeEffect(json: string): void {
   const runsOtherCode = RUNS_OTHER_CODE.test(json);
-  const isNamed = json.startsWith('{"op":"fs.') && [...unpublished].some((name) => json.includes(name));
-  if (runsOtherCode || isNamed || MAY_USE_ANY_FILE.test(json)) publish();
-  if (runsOtherCode) for (const connection of open) if (connection.isIdle) connection.close();
+  if (runsOtherCode || OVERWRITES.test(json)) {
+    // Closing comes first, since it can change a private copy. A backup's own source must stay open.
+    const isOverwritten = ({ id, steps }: FileConnection): boolean =>
+      endsIn(json, steps.at(-1)) && !json.includes(`"connection":${id},`);
+    for (const one of open) if (one.isIdle && (runsOtherCode || isOverwritten(one))) one.close();
+  }
+  const isBackup = json.startsWith('{"op":"sqlite.backup"');
+  if (runsOtherCode || isBackup || needsPublishing(json)) publish();
+  if (isBackup) releaseLine();
 }
 
 function forgetCall(): void {
   for (const connection of open) connection.forget();
   unpublished.clear();
+  mayBeUnlisted = false;
   [onLine, streak, needsEnding, hooks.beforeEffect] = [undefined, { process: -1, requests: 0 }, false, undefined];
 }
 
+/** It comes after the call's other flushes, since a stream's callback may still write to a database. */
 async function endCall(): Promise<void> {
+  const isLast = [...flushes].at(-1) === endCall;
+  flushes.delete(endCall);
+  if (!isLast) return void flushes.add(endCall);
   if (needsEnding) publish(true);
   forgetCall();
 }
@@ -90,8 +116,9 @@ export class FileConnection {
   readonly opened: Opened;
   /** Says whether the connection opened. */
   readonly firstReply: Reply;
+  /** The names in the file's path, as JSON has them. */
+  readonly steps: string[];
   readonly #owner: Owner;
-  readonly #name: string;
   #lastReply: Reply = {};
   #depth = 0;
 
@@ -102,12 +129,13 @@ export class FileConnection {
     this.opened = value;
     this.firstReply = JSON.parse(String(payload));
     this.#owner = owner;
-    this.#name = JSON.stringify(value.file.replace(/.*\//s, "")).slice(1, -1);
+    this.steps = JSON.stringify(value.file).slice(1, -1).split("/");
     if (this.firstReply.error) return;
     open.add(this);
     flushes.add(endCall);
     cleanups.add(forgetCall);
     hooks.beforeEffect = beforeEffect;
+    mayBeUnlisted ||= value.isCopy;
     this.#noteUse();
   }
 
@@ -118,7 +146,7 @@ export class FileConnection {
 
   #noteUse(): void {
     if (!this.opened.isCopy) return;
-    unpublished.add(this.#name);
+    unpublished.set(this.opened.file, this.steps);
     needsEnding = true;
   }
 
@@ -160,6 +188,7 @@ export class FileConnection {
     }
     this.#owner.beforeClose();
     this.#send(JSON.stringify([this.id, "close"]));
+    this.#noteUse();
     this.forget();
   }
 

@@ -1,7 +1,6 @@
 import { STATEMENT_OPTIONS, type StatementOptions } from "../../../sqlite/messages.ts";
 import { performSync } from "../../bridge.ts";
 import { keepAccumulatorsHere } from "./aggregate.ts";
-import { publish, releaseLine } from "./connections.ts";
 import { invalidState, Link } from "./link.ts";
 import { invalidType, type Location, parseLocation } from "./location.ts";
 import { INTERNAL, requireInternal, StatementSync } from "./statement.ts";
@@ -211,9 +210,7 @@ export function backup(database: unknown, destination: unknown, given: unknown =
     const totalPages = Number(page_count);
     if (path !== undefined) {
       const image = link.path === null ? database.serialize(source) : undefined;
-      publish(); // The target may be a database that the call has written.
       const connection = image ? 0 : link.connection.id;
-      releaseLine();
       performSync({ op: "sqlite.backup", connection, source, path }, image);
     }
     for (let remainingPages = totalPages - rate; progress && rate > 0 && remainingPages > 0; remainingPages -= rate)

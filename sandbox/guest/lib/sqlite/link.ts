@@ -35,6 +35,8 @@ export interface OpenCursor {
 
 export class Link {
   inTransaction = false;
+  /** How often a request has had to go to a new connection. */
+  reopens = 0;
   readonly cursors = new Set<OpenCursor>();
   /** The SQL that has compiled since the schema last changed, and the statement that each begins with. */
   readonly #compiled = new Map<string, string>();
@@ -116,12 +118,13 @@ export class Link {
 
   request<T>(operation: string, ...args: unknown[]): T {
     let reply = this.#exchange(operation, args);
-    for (let reopens = 0; reply.reopen && reopens < MAX_REOPENS; reopens++) {
+    for (let attempt = 0; reply.reopen && attempt < MAX_REOPENS; attempt++) {
       const { connection } = this;
       // Once one connection writes, all the others to that file must follow it, to see what it writes.
       const sameFile = listFileConnections().filter((other) => other.opened.file === connection.opened.file);
       for (const one of reply.reopen === "write" ? sameFile : [connection]) one.close();
       this.#connect(reply.reopen === "write");
+      this.reopens++;
       reply = this.#exchange(operation, args);
     }
     if (reply.reopen)

@@ -24,6 +24,7 @@ function toRows({ rows, columns }: Batch, asArrays: boolean): unknown[] {
 
 class RowIterator extends Iterator<unknown> implements OpenCursor {
   readonly #link: Link;
+  readonly #start: () => number | undefined;
   readonly #asArrays: boolean;
   #cursor: number | undefined;
   #rows: unknown[] = [];
@@ -32,10 +33,12 @@ class RowIterator extends Iterator<unknown> implements OpenCursor {
   /** What `next` throws, once the rows before it have been taken. */
   #failure: { error: unknown } | undefined;
 
-  constructor(link: Link, cursor: number | undefined, asArrays: boolean) {
+  /** `start` binds the statement, and returns a cursor. */
+  constructor(link: Link, start: () => number | undefined, asArrays: boolean) {
     super();
     this.#link = link;
-    this.#cursor = cursor;
+    this.#start = start;
+    this.#cursor = start();
     this.#asArrays = asArrays;
     link.cursors.add(this);
   }
@@ -45,7 +48,10 @@ class RowIterator extends Iterator<unknown> implements OpenCursor {
     this.#cursor = undefined;
     this.#link.cursors.delete(this);
     try {
-      const batch = this.#link.request<Batch>("next", cursor, count);
+      const { reopens } = this.#link;
+      let batch = this.#link.request<Batch>("next", cursor, count);
+      // The first step found that the statement writes. The cursor went with the connection that couldn't.
+      if (this.#link.reopens !== reopens) batch = this.#link.request<Batch>("next", this.#start(), count);
       this.#rows = this.#rows.slice(this.#taken).concat(toRows(batch, this.#asArrays));
       [this.#cursor, this.#taken, this.#fetched] = [batch.cursor, 0, this.#fetched + batch.rows.length];
       if (batch.cursor !== undefined) this.#link.cursors.add(this);
@@ -126,12 +132,16 @@ export class StatementSync {
     this.#optionBits = STATEMENT_OPTIONS.reduce((bits, one, at) => bits | (Number(this.#options[one]) << at), 0);
   }
 
-  #execute<T>(operation: string, parameters: unknown[]): T {
+  #begin(parameters: unknown[]): Link {
     const link = this.#getLink();
     this.#iterator?.invalidate();
     this.#iterator = undefined;
     this.#parameters = parameters;
-    return link.request(operation, this.#sql, this.#optionBits, parameters);
+    return link;
+  }
+
+  #execute<T>(operation: string, parameters: unknown[]): T {
+    return this.#begin(parameters).request(operation, this.#sql, this.#optionBits, parameters);
   }
 
   all(...parameters: unknown[]): unknown[] {
@@ -150,8 +160,10 @@ export class StatementSync {
   }
 
   iterate(...parameters: unknown[]): Iterator<unknown> {
-    const { cursor } = this.#execute<Batch>("iterate", parameters);
-    this.#iterator = new RowIterator(this.#getLink(), cursor, this.#options.returnArrays);
+    const link = this.#begin(parameters);
+    const start = (): number | undefined =>
+      link.request<Batch>("iterate", this.#sql, this.#optionBits, parameters).cursor;
+    this.#iterator = new RowIterator(link, start, this.#options.returnArrays);
     return this.#iterator;
   }
 

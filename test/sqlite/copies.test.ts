@@ -1,0 +1,89 @@
+// A call's private copy of a database, when something else in the call uses the same file.
+import * as fs from "node:fs";
+import { afterAll, beforeEach, expect, test } from "vitest";
+import { HELPERS, NOTES, startRunners, WAL_NOTES } from "./support.ts";
+
+const FILES = 'read: ["data/**"], write: ["data/**"]';
+const rho = await startRunners({
+  writer: `permissions: { ${FILES}, tools: ["peer", "reader"] },`,
+  reader: 'permissions: { read: ["data/**"] },',
+  peer: `permissions: { ${FILES} },`,
+});
+afterAll(() => rho[Symbol.asyncDispose]());
+beforeEach(() => {
+  fs.rmSync(rho.at("data"), { recursive: true });
+  fs.mkdirSync(rho.at("data"));
+  rho.create("data/a.db", WAL_NOTES);
+  rho.create("data/b.db", NOTES.replace("first", "other"));
+});
+
+const add = (text) => `db.exec("insert into notes values ('${text}')");`;
+const OPEN = "const db = open('data/a.db');";
+const CALL_PEER = `await call.tool("peer", { code: input.peer });`;
+const peer = HELPERS + OPEN + add("peers");
+
+test("a tool's write to a database that its caller wrote first is kept", async () => {
+  await rho.run("writer", OPEN + add("second") + CALL_PEER, { peer });
+  expect(rho.read("data/a.db")).toEqual(["first", "second", "peers"]);
+});
+
+test("so it is if the caller's connection can't be closed for the tool, and writes again", async () => {
+  const code = `${OPEN} db.exec("create temp table t(x)"); ${add("second")} ${CALL_PEER} ${add("third")}`;
+  await rho.run("writer", code, { peer });
+  expect(rho.read("data/a.db")).toEqual(["first", "second", "peers", "third"]);
+});
+
+test.for([
+  "db.close(); fs.renameSync('data/b.db', 'data/a.db');",
+  "db.close(); fs.copyFileSync('data/b.db', 'data/a.db');",
+  "fs.renameSync('data/b.db', 'data/a.db');",
+])("a file that replaces the database stays: %s", async (replace) => {
+  await rho.run("writer", `${OPEN} ${add("second")} fs.statSync("data/a.db"); ${replace}`);
+  expect(rho.read("data/a.db")).toEqual(["other"]);
+});
+
+test.for(["await backup(open('data/b.db'), 'data/a.db');", "fs.copyFileSync('data/b.db', 'data/a.db');"])(
+  "an open connection goes on from what was restored: %s",
+  async (restore) => {
+    await rho.run("writer", OPEN + add("second") + restore + add("third"));
+    expect(rho.read("data/a.db")).toEqual(["other", "third"]);
+  },
+);
+
+test("a new mode doesn't count as a replacement", async () => {
+  await rho.run("writer", `${OPEN} ${add("second")} fs.chmodSync("data/a.db", 0o600); ${add("third")}`);
+  expect(rho.read("data/a.db")).toEqual(["first", "second", "third"]);
+});
+
+test("a write that a stream makes after the tool has returned is kept, with all before it", async () => {
+  const late = `fs.createWriteStream("data/log").end("x", () => { ${add("third")} });`;
+  await rho.run("writer", OPEN + add("second") + late);
+  expect(rho.read("data/a.db")).toEqual(["first", "second", "third"]);
+});
+
+test("iterate() can make the call's first write", async () => {
+  const code = `${OPEN} return [...db.prepare("insert into notes values ('second') returning text").iterate()];`;
+  expect(await rho.run("writer", code)).toEqual([{ text: "second" }]);
+  expect(rho.read("data/a.db")).toEqual(["first", "second"]);
+});
+
+test("a walk that fills a database doesn't write all of it out at each step", async () => {
+  const code = `const db = open("data/new.db"); db.exec(input.sql); db.exec("insert into notes values (zeroblob(3e7))");
+    for (let i = 0; i < 300; i++) {
+      if (!fs.readdirSync("data").includes("new.db")) return "not listed";
+      fs.rmSync("data/gone", { force: true });
+      ${add("more")}
+    }
+    return "done";`;
+  // Three hundred copies would be more than a call may write.
+  expect(await rho.run("writer", code, { sql: NOTES })).toBe("done");
+});
+
+test("a database is committed in one step even while a tool is running", async () => {
+  const { ino } = fs.statSync(rho.at("data/a.db"));
+  const waitForFile = `while (!fs.existsSync("data/done")) await new Promise((resolve) => setTimeout(resolve, 5));`;
+  const code = `const running = call.tool("reader", { code: input.peer }); ${OPEN} ${add("second")}
+    fs.statSync("data/a.db"); fs.writeFileSync("data/done", ""); await running;`;
+  await rho.run("writer", code, { peer: waitForFile });
+  expect([rho.read("data/a.db"), fs.statSync(rho.at("data/a.db")).ino]).toEqual([["first", "second"], ino]);
+});
