@@ -22,6 +22,8 @@ const messageTooLarge = (): Error =>
 export class Engine {
   readonly connections = new Map<number, Connection>();
   readonly #callGuest: CallGuest;
+  /** Whether one of the guest's functions has thrown during the innermost request. */
+  #hasCallbackFailed = false;
 
   constructor(callGuest: CallGuest) {
     this.#callGuest = callGuest;
@@ -33,8 +35,9 @@ export class Engine {
       const text = JSON.stringify({ callback: [id, pack(args) as unknown[]] } satisfies Reply);
       if (text.length > SQLITE_MAX.messageChars) throw messageTooLarge();
       const [, , hasThrown, result]: Request = JSON.parse(this.#callGuest(text));
-      if (hasThrown) throw CALLBACK_FAILED;
-      return unpack(result);
+      if (!hasThrown) return unpack(result);
+      this.#hasCallbackFailed = true;
+      throw CALLBACK_FAILED;
     };
 
   #answer(work: () => Reply): string {
@@ -66,10 +69,25 @@ export class Engine {
       const [id, operation, ...args]: Request = JSON.parse(request);
       const connection = this.connections.get(id);
       if (!connection) throw Object.assign(new Error("database is not open"), { code: "ERR_INVALID_STATE" });
-      if (operation !== "close") return connection.handle(operation, unpack(args, this.#makeCallback) as unknown[]);
+      if (operation !== "close") return this.#perform(connection, operation, args);
       this.close(id);
       return {};
     });
+  }
+
+  /** Node forgets a function's error if SQLite calls any JavaScript as it unwinds, such as the guard's authorizer. */
+  #perform(connection: Connection, operation: string, args: unknown[]): Reply {
+    const outer = this.#hasCallbackFailed;
+    this.#hasCallbackFailed = false;
+    try {
+      const reply = connection.handle(operation, unpack(args, this.#makeCallback) as unknown[]);
+      // An iterator gives the rows that came before an error first.
+      const isDeferred = operation === "next" && !reply.error;
+      if (!this.#hasCallbackFailed || isDeferred) return reply;
+      return { ...reply, value: undefined, error: describeError(CALLBACK_FAILED) };
+    } finally {
+      this.#hasCallbackFailed = outer;
+    }
   }
 
   /** Rolls back the connection's open transaction, if it has one. */

@@ -89,6 +89,14 @@ const SNIPPETS = {
     db.aggregate("total", { start: 0, step: (sum, n) => sum + n, inverse: (sum, n) => sum - n });
     const queries = ["names(name) from people group by age is null", "total(id) over (rows 1 preceding) from people", "total(id) from people where 0"];
     return [queries.map((query) => column(db, "select " + query)), attempt(() => db.aggregate("f", { step() {} }))];`,
+  "an error in an aggregate, or while a changeset is applied": `
+    const fail = () => { throw new RangeError("mine"); }, session = db.createSession();
+    db.aggregate("failing", { start: 0, step: (sum, id) => (id < 3 ? sum : fail()) });
+    db.function("a_function", () => fail);
+    db.exec("insert into people(name) values ('Edsger')");
+    const query = db.prepare("select failing(id) from people group by id"), changes = session.changeset();
+    return [() => query.all(), () => [...query.iterate()], () => db.exec("select failing(id) from people"), () => column(db, "select a_function()"),
+      () => db.applyChangeset(changes, { onConflict: fail }), () => db.applyChangeset(changes, { filter: fail })].map(attempt);`,
   "an authorizer": `
     db.setAuthorizer((action, table, name) => (name === "age" ? constants.SQLITE_IGNORE : action === constants.SQLITE_DELETE ? constants.SQLITE_DENY : 0));
     const guarded = [column(db, "select age from people"), attempt(() => db.exec("delete from people"))];

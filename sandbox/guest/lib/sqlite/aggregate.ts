@@ -17,11 +17,18 @@ export function keepAccumulatorsHere(options: AggregateOptions): AggregateOption
   const { start, step, inverse, result } = Object(options) as AggregateOptions;
   if (start === undefined || typeof step !== "function") return options;
   const accumulators = new Map<unknown, unknown>();
+  /** SQLite asks for the result even after a step has failed, and Node would then forget the step's error. */
+  const failures = new Map<unknown, unknown>();
   let lastId = 0;
   const wrap = (change: Step): Step =>
     withLength((id, ...args) => {
-      accumulators.set(id, change(accumulators.get(id), ...args));
-      return id;
+      try {
+        accumulators.set(id, change(accumulators.get(id), ...args));
+        return id;
+      } catch (error) {
+        failures.set(id, error);
+        throw error;
+      }
     }, change.length);
   return {
     ...options,
@@ -35,6 +42,8 @@ export function keepAccumulatorsHere(options: AggregateOptions): AggregateOption
       const accumulator = accumulators.get(id);
       // A window function is asked for its result many times.
       if (inverse === undefined) accumulators.delete(id);
+      const failure = failures.get(id);
+      if (failures.delete(id)) throw failure;
       return typeof result === "function" ? result(accumulator) : accumulator;
     },
   };
