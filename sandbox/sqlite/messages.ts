@@ -94,10 +94,23 @@ export function pack(value: unknown, numberCallback: (callback: Callback) => num
 const needsNoPacking = (value: unknown): boolean =>
   typeof value === "string" || value === null || (Number.isFinite(value) && !Object.is(value, -0));
 
+/** Most rows need no packing, so an array is copied only once an item does. */
+function packArray(items: unknown[], numberCallback: (callback: Callback) => number, depth: number): unknown[] {
+  let packed = items;
+  for (let at = 0; at < items.length; at++) {
+    const item = items[at];
+    if (needsNoPacking(item)) continue;
+    const inner = pack(item, numberCallback, depth);
+    if (inner === item) continue;
+    if (packed === items) packed = Array.from(items);
+    packed[at] = inner;
+  }
+  return packed;
+}
+
 function packObject(value: object, numberCallback: (callback: Callback) => number, depth: number): unknown {
   if (depth > MAX_DEPTH) return { object: {} };
-  if (Array.isArray(value))
-    return value.every(needsNoPacking) ? value : Array.from(value, (item) => pack(item, numberCallback, depth));
+  if (Array.isArray(value)) return packArray(value, numberCallback, depth);
   if (ArrayBuffer.isView(value))
     return { base64: Buffer.from(value.buffer, value.byteOffset, value.byteLength).toString("base64") };
   if (value instanceof Promise) return { other: "promise" };
@@ -123,7 +136,7 @@ export function unpack(packed: unknown, makeCallback?: (id: number) => Callback)
   if (base64 !== undefined) return new Uint8Array(Buffer.from(base64, "base64"));
   if (bigint !== undefined) return BigInt(bigint);
   if (number !== undefined) return Number(number);
-  if (callback) return makeCallback && withLength(makeCallback(callback[0]), callback[1]);
+  if (callback) return withLength(makeCallback?.(callback[0]) ?? (() => undefined), callback[1]);
   return other === "symbol" ? Symbol() : other === "promise" ? Promise.resolve() : undefined;
 }
 

@@ -21,8 +21,14 @@ interface Cursor {
   failure?: { error: unknown };
 }
 
-const estimateBytes = (row: unknown[]): number =>
-  row.reduce((sum: number, value) => sum + 8 + ((value as { length?: number } | null)?.length ?? 0), 0);
+function estimateBytes(row: unknown[]): number {
+  let bytes = 8 * row.length;
+  for (const value of row) if (value && typeof value !== "number") bytes += (value as { length?: number }).length ?? 0;
+  return bytes;
+}
+
+/** `all` and `iterate` always read arrays, and must find the statement that `prepare` compiled all the same. */
+const toKey = (sql: string, options: number): string => `${options & ~RETURN_ARRAYS} ${sql}`;
 
 /** A statement is named by its SQL and its options, as the bits of `STATEMENT_OPTIONS`. */
 export class Statements {
@@ -41,11 +47,8 @@ export class Statements {
 
   #create(sql: string, options: number): StatementSync {
     const statement = this.#compile(sql);
-    const [readBigInts, returnArrays, bareNames, unknownNames] = STATEMENT_OPTIONS.map(
-      (_, at) => !!(options & (1 << at)),
-    );
+    const [readBigInts, , bareNames, unknownNames] = STATEMENT_OPTIONS.map((_, at) => !!(options & (1 << at)));
     statement.setReadBigInts(readBigInts === true);
-    statement.setReturnArrays(returnArrays === true);
     statement.setAllowBareNamedParameters(bareNames === true);
     statement.setAllowUnknownNamedParameters(unknownNames === true);
     return statement;
@@ -53,9 +56,10 @@ export class Statements {
 
   /** A statement is out of the cache while it runs, because a user's function may run the same SQL meanwhile. */
   #borrow(sql: string, options: number): Pick<Cursor, "statement"> & { release(): void } {
-    const key = `${options} ${sql}`;
+    const key = toKey(sql, options);
     const statement = this.#cache.get(key) ?? this.#create(sql, options);
     this.#cache.delete(key);
+    statement.setReturnArrays((options & RETURN_ARRAYS) !== 0);
     return { statement, release: () => keepNewest(this.#cache, key, statement, CACHED_STATEMENTS) };
   }
 
@@ -70,7 +74,7 @@ export class Statements {
 
   /** Compiles the statement afresh, to report its errors. Returns the part of `sql` that it consists of. */
   prepare(sql: string, options: number): string {
-    this.#cache.delete(`${options} ${sql}`);
+    this.#cache.delete(toKey(sql, options));
     return this.#use(sql, options, (statement) => statement.sourceSQL);
   }
 

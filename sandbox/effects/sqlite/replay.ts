@@ -62,7 +62,10 @@ export function record(handler: Handler<SqliteEffect>, recorder: Recorder): Hand
     // The host won't see the requests that follow, so the call is treated as too large to record.
     if (effect.op === "sqlite.useLine") recorder.fits(Number.MAX_SAFE_INTEGER);
     if (effect.op === "sqlite.backup" || WRITING_REQUEST.test(String(effect.payload))) recorder.noteRequest(asked);
-    return recorder.noteReply(asked, work, ({ value, payload }) => ({ value: [value ?? null, payload ?? null] }));
+    return recorder.noteReply(asked, work, ({ value, payload }) => ({
+      value,
+      content: payload === undefined ? undefined : recorder.toContent(payload),
+    }));
   };
 }
 
@@ -81,7 +84,7 @@ export function replay(playback: Playback<FilePermissions>, temporary: Handler<S
       const writes = effect.op === "sqlite.backup" || effect.toWrite;
       if (writes || !rules.may("write", real)) rules.require(writes ? "write" : "read", real, effect.path);
     }
-    const [value, payload] = playback.take(asked).value as [Json, string | null];
-    return { value, payload: payload ?? undefined };
+    const { value, content } = playback.take(asked);
+    return { value: value as Json, payload: content as string | undefined };
   };
 }
