@@ -16,7 +16,8 @@ export function requireInternal(key: unknown): void {
 function toRows({ rows, columns }: Batch, asArrays: boolean): unknown[] {
   if (asArrays) return rows;
   return rows.map((values) => {
-    const row: Record<string, unknown> = Object.create(null);
+    // `Object.create(null)` would make a hash table for each row, which is larger, and slower to fill and to read.
+    const row: Record<string, unknown> = Object.setPrototypeOf({}, null);
     for (let at = 0; at < columns.length; at++) row[columns[at] as string] = values[at];
     return row;
   });
