@@ -79,7 +79,7 @@ export class DatabaseSync {
   }
 
   constructor(path: unknown, options: unknown = {}) {
-    this.#location = parseLocation(path, "path");
+    this.#location = parseLocation(path);
     this.#options = { ...requireOptions(options) };
     this.#statementOptions = readStatementOptions(this.#options, DEFAULT_OPTIONS);
     readFlag(this.#options, "readOnly", false);
@@ -196,7 +196,7 @@ export class DatabaseSync {
 export function backup(database: unknown, destination: unknown, given: unknown = {}): Promise<number> {
   if (!(database instanceof DatabaseSync)) throw invalidType('The "sourceDb" argument must be an object.');
   const link = getLink(database);
-  const { path } = parseLocation(destination, "destination");
+  const { path } = parseLocation(destination);
   const { source = "main", target = "main", rate = DEFAULT_BACKUP_RATE, progress } = requireOptions(given);
   if (typeof rate !== "number" || !Number.isInteger(rate))
     throw invalidType('The "options.rate" argument must be an integer.');

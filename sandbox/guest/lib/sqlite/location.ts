@@ -14,17 +14,17 @@ const URI_PARAMETER = /^(mode=(ro|rw|rwc|memory)|cache=(shared|private)|immutabl
 export const invalidType = (message: string): TypeError =>
   Object.assign(new TypeError(message), { code: "ERR_INVALID_ARG_TYPE" });
 
-function toText(given: unknown, name: string): string {
+function toText(given: unknown): string {
   const { href } = Object(given);
   if (typeof href === "string" && !href.startsWith("file:"))
     throw Object.assign(new TypeError("The URL must be of scheme file:"), { code: "ERR_INVALID_URL_SCHEME" });
   const text = given instanceof Uint8Array ? Buffer.from(given).toString() : (href ?? given);
   if (typeof text === "string" && !text.includes("\0")) return text;
-  throw invalidType(`The "${name}" argument must be a string, Uint8Array, or URL without null bytes.`);
+  throw invalidType('The "path" argument must be a string, Uint8Array, or URL without null bytes.');
 }
 
-export function parseLocation(given: unknown, name: string): Location {
-  const text = toText(given, name);
+export function parseLocation(given: unknown): Location {
+  const text = toText(given);
   const [, encoded, query = ""] = URI.exec(text) ?? [];
   const parameters = query.split("&");
   const unknown = parameters.find((parameter) => !URI_PARAMETER.test(parameter));
