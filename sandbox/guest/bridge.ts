@@ -27,8 +27,12 @@ export const flushes: Set<() => Promise<void>> = new Set();
 export const cleanups: Set<() => void> = new Set();
 /** Each function runs whenever a call has succeeded, and may throw to fail it after all. */
 export const callChecks: Set<() => void> = new Set();
-/** `node:sqlite` sets this while a database is open, to hand over its writes before another effect could miss them. */
-export const hooks: { beforeEffect?(json: string): void } = {};
+export const hooks: {
+  /** `node:sqlite` sets this while a database is open, to hand over its writes before another effect could miss them. */
+  beforeEffect?(json: string): void;
+  /** `node:fs` sets this once the call is bound to fail. It returns the cause, to report in place of what was thrown. */
+  replaceFailure?(): Error;
+} = {};
 /** Each function runs before an effect that is not `node:fs`'s and at its reply, since it may have changed a file. */
 export const onOtherEffect: Set<() => void> = new Set();
 let send: Send;

@@ -1,6 +1,6 @@
 import { MAX } from "../limits.ts";
 import type { End } from "../protocol.ts";
-import { advice, hiddenPaths, isExpected } from "./bridge.ts";
+import { advice, hiddenPaths, hooks, isExpected } from "./bridge.ts";
 import { ToolError } from "./plugin.ts";
 
 const clip = (text: unknown): string => String(text).slice(0, MAX.errorChars);
@@ -31,6 +31,7 @@ function describe(thrown: unknown): End {
 }
 
 export function describeThrown(thrown: unknown): End {
+  if (hooks.replaceFailure) return { ...describe(hooks.replaceFailure()), stack: undefined };
   const end = describe(thrown);
   const reasons = [...hiddenPaths].filter(([path]) => end.message?.includes(path)).map(([, reason]) => reason);
   const unsaid = [...advice, ...reasons.slice(-1)].filter((sentence) => end.message && !end.message.includes(sentence));

@@ -352,6 +352,28 @@ test("a package's probe finds nothing where it may not read, and only the author
   expect(warnings).toEqual([expect.stringContaining('add ".env" to permissions.read')]);
 });
 
+test("only a settings file beside what the plugin may read is reported as hidden", async () => {
+  const settings = [".toolrc", "tool.config.js", "docs/.draft.md"];
+  const others = ["package.json", ".git", ".npmrc", "node_modules/.state", "private/.toolrc", "docs/.old/.toolrc"];
+  writeFiles(box.root, Object.fromEntries([...settings, ...others].map((path) => [path, ""])));
+  writeFiles(outside, { ".toolrc": "" });
+  link(".awayrc", "../outside/.toolrc");
+  link(".keyrc", ".env");
+  link(".deeprc", "private/key.txt");
+  others.push(".env", ".absent", "docs/.old", "../outside/.toolrc", ".awayrc", ".keyrc", ".deeprc");
+  async function listReported(permissions) {
+    const probes = [...settings, ...others].map((path) =>
+      performFile(rulesFor(permissions), { op: "fs.stat", path, follow: true, isProbe: true }).catch(
+        (error) => error.fields?.hiddenSettings ?? [],
+      ),
+    );
+    return (await Promise.all(probes)).flat();
+  }
+  expect(await listReported({ read: ["docs/**"] })).toEqual(settings);
+  expect(await listReported({ read: ["docs/**"], write: [".toolrc"] })).toEqual(settings);
+  expect(await listReported({})).toEqual([]);
+});
+
 test("reading ahead gives only what the plugin may read, and no file of keys", () => {
   link("docs/key.md", "../private/key.txt");
   link("docs/away", outside);

@@ -59,7 +59,7 @@ export function toFileError(error: unknown, effect: FileEffect): Error {
 }
 
 /** Tells a probing package that nothing is at a path, whether or not something is. The message gives the real reason. */
-export function toAbsence(refusal: RhoError, effect: FileEffect): SystemError {
+export function toAbsence(refusal: RhoError, effect: FileEffect, hiddenSettings?: string): SystemError {
   const { fields } = toFileError(errnoError("ENOENT"), effect) as SystemError;
-  return new SystemError({ ...fields, message: `${fields.message}. ${refusal.message}`, isRefusal: true });
+  return new SystemError({ ...fields, message: `${fields.message}. ${refusal.message}`, isRefusal: true, hiddenSettings });
 }

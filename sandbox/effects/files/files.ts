@@ -55,6 +55,10 @@ export class ObservedRules extends FileRules {
     return (name) => this.may("read", join(folder, name));
   }
 
+  override mayLearnOf(real: string): boolean {
+    return super.mayLearnOf(real) && this.#run.reach?.(relative(this.root, real)) !== false;
+  }
+
   override warnOfHiddenFile(real: string, isFolder: boolean): void {
     if (this.#run.reach?.(relative(this.root, real)) !== false) super.warnOfHiddenFile(real, isFolder);
   }

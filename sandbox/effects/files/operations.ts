@@ -5,7 +5,7 @@ import { isWithin } from "../../../base/paths.ts";
 import { byName } from "../../../base/text.ts";
 import { MAX } from "../../limits.ts";
 import { TEMP_ROOT } from "../../protocol.ts";
-import type { EffectReply } from "../handler.ts";
+import { type EffectReply, SystemError, toEffectError } from "../handler.ts";
 import { setMode, setTimes, truncate, writeAt, writeFile } from "./edits.ts";
 import { errnoError, notRecursive, toAbsence, toFileError } from "./errors.ts";
 import { Handles } from "./handles.ts";
@@ -22,6 +22,7 @@ import {
   listPaths,
 } from "./requests.ts";
 import type { FileRules } from "./rules.ts";
+import { isSettingsFile } from "./settings-files.ts";
 import { requireSafeLink, requireSafeMode } from "./widening.ts";
 
 /** What a copied piece counts against the quota at least, which bounds the memory that copies take. */
@@ -98,10 +99,25 @@ export class FileOperations {
     const refusal = rules.refusal("read", real, effect.path);
     if (!("isProbe" in effect && effect.isProbe)) return refusal;
     const exists = isWithin(rules.root, real) && this.#overlay.kindOf(real) !== undefined;
+    const settings = exists && this.#isSettingsFile(real, effect.path) ? relative(rules.root, real) : undefined;
     // A package that took a writable file for missing might overwrite it. Whether it exists is no secret from a writer.
-    if (rules.may("write", real)) return exists ? refusal : errnoError("ENOENT");
-    if (exists) rules.warnOfHiddenFile(real, this.#isFolder(real));
-    return toAbsence(refusal, effect);
+    if (rules.may("write", real)) {
+      if (!exists) return errnoError("ENOENT");
+      return settings ? new SystemError({ ...toEffectError(refusal), hiddenSettings: settings }) : refusal;
+    }
+    if (exists && !settings) rules.warnOfHiddenFile(real, this.#isFolder(real));
+    return toAbsence(refusal, effect, settings);
+  }
+
+  // Boundary: plugin -> host. Any guest can claim to be a package, and this tells it that the file exists. So it holds
+  // only in the folders above what the plugin may read, whose names are no secret from it.
+  #isSettingsFile(real: string, given: string): boolean {
+    const rules = this.#rules;
+    return (
+      isSettingsFile(rules.root, rules.resolve(given), real) &&
+      this.#overlay.kindOf(real) === "file" &&
+      [real, this.locate(given, false)].every((path) => rules.mayLearnOf(path))
+    );
   }
 
   async #performAt(real: string, effect: FileEffect, signal: AbortSignal | undefined): Promise<EffectReply> {

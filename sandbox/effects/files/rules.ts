@@ -121,6 +121,11 @@ export class FileRules {
     };
   }
 
+  /** Whether the path is in a folder above something that the plugin may read, and so could be granted beside that. */
+  mayLearnOf(real: string): boolean {
+    return this.#globs.read.length > 0 && !this.#isProtected("read", real) && this.#matches("read", dirname(real), true);
+  }
+
   /** Tells the author that a package looked for a file which exists, and got ENOENT for lack of a permission. */
   warnOfHiddenFile(real: string, isFolder: boolean): void {
     if (this.#warned.has(real) || this.#warned.size >= MAX_WARNINGS || this.#isProtected("read", real)) return;

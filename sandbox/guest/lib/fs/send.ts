@@ -1,11 +1,10 @@
 // Takes each of `node:fs`'s effects to where it is answered: the build's own files, or the host.
 import type { Effect } from "../../../effects/kinds.ts";
-import { BUILD_ROOT, type Payload, TEMP_ROOT } from "../../../protocol.ts";
+import { BUILD_ROOT, type EffectError, type Payload, TEMP_ROOT } from "../../../protocol.ts";
 import {
   cleanups,
   type EffectReply,
-  forgetAdvice,
-  hiddenPaths,
+  isExpected,
   perform,
   performSync,
   retireIsolate,
@@ -14,6 +13,7 @@ import {
 import { loadPath } from "./arguments.ts";
 import { getErrorCode, systemError } from "./errors.ts";
 import { dropReadAhead } from "./read-ahead.ts";
+import { noteRefusal } from "./refusals.ts";
 import { dropWindows } from "./windows.ts";
 
 export interface EffectRequest {
@@ -29,7 +29,6 @@ export interface EffectRequest {
 const QUERIES = new Set(["read", "readAt", "stat", "statfs", "list", "listMany", "realpath", "readlink"]);
 /** Further reads wait here, where they are cheap, and don't count against the limit on effects all at once. */
 const MAX_READS_IN_FLIGHT = 1000;
-const MAX_HIDDEN_PATHS = 1000;
 
 let isLoading = true;
 whenCalled(() => {
@@ -74,13 +73,8 @@ function prepare({ effect, changesOnly }: EffectRequest, isPackage: boolean): Ef
   return undefined;
 }
 
-/** If a package fails because a file was hidden from it, the call's error then says why. */
-function noteRefusal(error: unknown): never {
-  const { isRefusal, path = "", message } = error as { isRefusal?: boolean; path?: string; message: string };
-  if (isRefusal && hiddenPaths.size < MAX_HIDDEN_PATHS) {
-    hiddenPaths.set(path, message.slice(message.indexOf("'. ") + "'. ".length));
-    cleanups.add(forgetAdvice);
-  }
+function rethrow(error: unknown): never {
+  if (isExpected(error)) noteRefusal(error as EffectError);
   if (getErrorCode(error) === "ERR_FS_EISDIR") Object.assign(error as Error, { name: "SystemError" });
   throw error;
 }
@@ -89,7 +83,7 @@ export function sendSync(request: EffectRequest, isPackage: boolean): EffectRepl
   try {
     return prepare(request, isPackage) ?? performSync(request.effect, request.payload);
   } catch (error) {
-    return noteRefusal(error);
+    return rethrow(error);
   }
 }
 
@@ -120,6 +114,6 @@ export async function send(request: EffectRequest, isPackage: boolean): Promise<
     cleanups.add(forgetWaiting);
     return await new Promise((resolve) => waiting.push(() => resolve(sendRead(request))));
   } catch (error) {
-    return noteRefusal(error);
+    return rethrow(error);
   }
 }
