@@ -11,11 +11,13 @@ export const isWithin = (folder: string, path: string): boolean =>
 
 /** Makes names equal if any file system treats them as one: APFS reads "ſ" as "s", and HFS+ skips joiners. */
 export const foldCase = (path: string): string =>
-  path
-    .normalize("NFC")
-    .toUpperCase()
-    .toLowerCase()
-    .replace(/\p{Default_Ignorable_Code_Point}/gu, "");
+  /^[ -~]*$/.test(path)
+    ? path.toLowerCase()
+    : path
+        .normalize("NFC")
+        .toUpperCase()
+        .toLowerCase()
+        .replace(/\p{Default_Ignorable_Code_Point}/gu, "");
 
 /** Where an absolute path really leads, whether or not anything is there yet. A dangling link is followed too. */
 export function realPath(path: string, links = 0): string {

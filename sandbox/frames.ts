@@ -38,6 +38,8 @@ export function encode({ kind, id, json, payload, interruptMs = 0 }: Frame, omit
 
 export const frameBytes = (header: Buffer): number => HEADER_BYTES + header.readUInt32LE(10) + header.readUInt32LE(14);
 
+export const binaryPayloadBytes = (header: Buffer): number => (header[1] === BYTES ? header.readUInt32LE(14) : 0);
+
 export function decode(frame: Buffer): Frame {
   const payloadAt = HEADER_BYTES + frame.readUInt32LE(10);
   const body = frame.subarray(payloadAt);

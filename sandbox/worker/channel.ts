@@ -1,6 +1,6 @@
 import { readSync, writeSync } from "node:fs";
 import { KB } from "../../base/bytes.ts";
-import { decode, encode, frameBytes, HEADER_BYTES } from "../frames.ts";
+import { binaryPayloadBytes, decode, encode, frameBytes, HEADER_BYTES } from "../frames.ts";
 import type { Frame } from "../protocol.ts";
 import { die } from "./lifeline.ts";
 
@@ -20,20 +20,25 @@ function readInto(target: Buffer, offset: number): number {
   return count > 0 ? count : die();
 }
 
+function fill(target: Buffer): Buffer {
+  let filled = unread.copy(target);
+  unread = unread.subarray(filled);
+  while (filled < target.length) filled += readInto(target, filled);
+  return target;
+}
+
 export function receive(): Frame {
   flush();
   while (unread.length < HEADER_BYTES) {
     const kept = unread.copy(chunk);
     unread = chunk.subarray(0, kept + readInto(chunk, kept));
   }
-  const frame = Buffer.allocUnsafe(frameBytes(unread));
-  let filled = unread.copy(frame);
-  unread = unread.subarray(filled);
-  while (filled < frame.length) filled += readInto(frame, filled);
-  const decoded = decode(frame);
-  // The guest would get all of the ArrayBuffer behind these bytes, which may be Node's shared pool, so they are copied.
-  if (typeof decoded.payload === "object") decoded.payload = new Uint8Array(decoded.payload);
-  return decoded;
+  const binaryBytes = binaryPayloadBytes(unread);
+  const frame = decode(fill(Buffer.allocUnsafe(frameBytes(unread) - binaryBytes)));
+  // The guest gets all of the ArrayBuffer behind these bytes, so they have one of their own, and not Node's shared pool.
+  if (typeof frame.payload === "object")
+    frame.payload = new Uint8Array(fill(Buffer.allocUnsafeSlow(binaryBytes)).buffer);
+  return frame;
 }
 
 /** Queues a frame. The queue is written when it is full, and before the worker next waits for a frame. */

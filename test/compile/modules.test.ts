@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { toRunnable } from "../../sandbox/build.ts";
@@ -28,6 +29,34 @@ describe("a package gives what it gives in Node", async () => {
   test.each(cases)("$title", async ({ name }) => {
     expect(await callBuild(build, { name })).toMatchObject({ ok: true, output: inNode[Number(name.slice(5))] });
   });
+});
+
+test("a call fails if a package missed settings that exist, however the package takes it", async () => {
+  const finder = `const { existsSync } = require("fs");
+    let found;
+    module.exports = (isStrict) => {
+      found ??= ["package.json", ".env", "../.finderrc", ".finderrc", "finder.config.js"].filter((path) => existsSync(path));
+      if (isStrict) throw new Error("No settings.");
+      return found;
+    };`;
+  registry.publish(
+    { name: "finder" },
+    { "index.js": finder, "index.d.ts": "export default function (is: unknown): string[];" },
+  );
+  const parts = {
+    top: 'import find from "finder";',
+    fields: 'permissions: { read: ["src/**"] },',
+    parameters: "Type.Object({ isStrict: Type.Optional(Type.Boolean()) })",
+    body: "return find(input.isStrict);",
+  };
+  const build = await accepted(withPackages({ finder: "1" }, parts));
+  writeFiles(root, { ".finderrc": "", "finder.config.js": "", ".env": "" });
+  const message = expect.stringContaining('Add ".finderrc", "finder.config.js" to permissions.read');
+  for (const input of [{}, {}, { isStrict: true }])
+    expect(await callBuild(build, input)).toMatchObject({ blame: "none", error: { code: "denied", message } });
+  for (const name of [".finderrc", "finder.config.js"]) rmSync(join(root, name));
+  expect(await callBuild(build)).toMatchObject({ output: [] });
+  rmSync(join(root, ".env"));
 });
 
 describe("the plugin's own folder", () => {

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { DISK } from "../../sandbox/effects/files/disk.ts";
 import { findGlobProblem } from "../../sandbox/effects/files/globs.ts";
-import { readAhead } from "../../sandbox/effects/files/read-ahead.ts";
+import { PlanReader } from "../../sandbox/effects/files/read-ahead.ts";
 import { FileRules } from "../../sandbox/effects/files/rules.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
 import { TEMP_ROOT } from "../../sandbox/protocol.ts";
@@ -374,6 +374,8 @@ test("only a settings file beside what the plugin may read is reported as hidden
   expect(await listReported({})).toEqual([]);
 });
 
+const PLAN = { limit: 100, extensions: [".md", ".txt"], content: "text", withStats: true, isDepthFirst: true };
+
 test("reading ahead gives only what the plugin may read, and no file of keys", () => {
   link("docs/key.md", "../private/key.txt");
   link("docs/away", outside);
@@ -388,11 +390,10 @@ test("reading ahead gives only what the plugin may read, and no file of keys", (
   ];
   paths.push("docs/../private/key.txt", "out/old.txt", "docs/deep", "docs/deep/b.md");
   const rules = rulesFor({ read: ["docs/**", "out/**", ".env"], write: ["out/**"] });
-  const replies = paths.map((path) =>
-    readAhead(rules, { paths: [path], content: "text", withStats: true }, () => false),
-  );
+  const replies = paths.map((path) => new PlanReader(rules, { ...PLAN, paths: [path] }, () => undefined).readBatch());
   expect(replies.map(({ payload }) => payload).join("")).toBe("ab");
-  expect(replies.filter(({ value }) => value.stats.some(Boolean))).toHaveLength(2);
+  const withStats = replies.filter(({ value }) => value.stats.some(Boolean));
+  expect(withStats.flatMap(({ value }) => value.paths)).toEqual(["docs/a.md", "docs/deep", "docs/deep/b.md"]);
 });
 
 test("a folder's names are judged as their whole paths are", () => {

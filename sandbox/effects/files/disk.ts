@@ -6,11 +6,11 @@ import { promisify } from "node:util";
 import { orUndefined } from "../../../base/fallback.ts";
 import { openFile } from "../../../base/files.ts";
 import { realEntry, realPath } from "../../../base/paths.ts";
-import { O_PATH, pinEntry, pinFolder } from "../../../base/pinned.ts";
+import { O_PATH, type Pinned, pinEntry, pinFolder } from "../../../base/pinned.ts";
 import { MAX } from "../../limits.ts";
 import { errnoError, fileTooLarge, notRegular } from "./errors.ts";
 import type { FileLayer, FileReader } from "./layer.ts";
-import type { FileKind } from "./requests.ts";
+import type { FileEntry, FileKind } from "./requests.ts";
 import { SMALL_BYTES } from "./spill.ts";
 
 const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK, W_OK } = fs.constants;
@@ -60,6 +60,11 @@ function open(real: string, given: string): FileReader {
   };
 }
 
+export function* listPinned({ path }: Pinned): Generator<FileEntry> {
+  using folder = fs.opendirSync(path, { bufferSize: 256 });
+  for (let entry = folder.readSync(); entry; entry = folder.readSync()) yield { name: entry.name, kind: toKind(entry) };
+}
+
 export const DISK: FileLayer = {
   locate: (path, follow) => (follow ? realPath(path) : realEntry(path)),
   readLink: (real) =>
@@ -92,9 +97,7 @@ export const DISK: FileLayer = {
   open,
   *entries(real) {
     using pinned = pinFolder(real);
-    using folder = fs.opendirSync(pinned.path, { bufferSize: 256 });
-    for (let entry = folder.readSync(); entry; entry = folder.readSync())
-      yield { name: entry.name, kind: toKind(entry) };
+    yield* listPinned(pinned);
   },
 };
 

@@ -4,8 +4,8 @@ import { getSystemErrorMap } from "node:util";
 import { formatBytes } from "../../../base/bytes.ts";
 import { denied, errorCode, RhoError, tooLarge } from "../../../base/errors.ts";
 import { MAX } from "../../limits.ts";
-import { SystemError } from "../handler.ts";
-import { type FileEffect, isContentRead } from "./requests.ts";
+import { SystemError, toEffectError } from "../handler.ts";
+import { type FileEffect, type FileError, isContentRead } from "./requests.ts";
 
 /** An error like Node's for a code such as ENOENT. `toFileError` adds the message, the system call and the path. */
 export const errnoError = (code: string): Error =>
@@ -59,7 +59,12 @@ export function toFileError(error: unknown, effect: FileEffect): Error {
 }
 
 /** Tells a probing package that nothing is at a path, whether or not something is. The message gives the real reason. */
-export function toAbsence(refusal: RhoError, effect: FileEffect, hiddenSettings?: string): SystemError {
+export function toAbsence(refusal: RhoError, effect: FileEffect): SystemError {
   const { fields } = toFileError(errnoError("ENOENT"), effect) as SystemError;
-  return new SystemError({ ...fields, message: `${fields.message}. ${refusal.message}`, isRefusal: true, hiddenSettings });
+  return new SystemError({ ...fields, message: `${fields.message}. ${refusal.message}`, isRefusal: true });
+}
+
+export function withHiddenSettings(error: Error, path: string): SystemError {
+  const fields: FileError = { ...toEffectError(error), hiddenSettings: path };
+  return new SystemError(fields);
 }

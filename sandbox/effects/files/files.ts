@@ -17,7 +17,7 @@ import { read, write } from "./permissions.ts";
 import { PlaceholderGuard } from "./placeholders.ts";
 import { type FileRequest, record } from "./record.ts";
 import { replay } from "./replay.ts";
-import { type FileEffect, isContentRead, OPERATIONS, type ReadAheadEffect } from "./requests.ts";
+import { type FileEffect, isContentRead, isReadAhead, OPERATIONS, type ReadAheadEffect } from "./requests.ts";
 import { createTempHandler, routeFiles } from "./route.ts";
 import { type Access, type FilePermissions, FileRules } from "./rules.ts";
 
@@ -88,12 +88,12 @@ function live(run: LiveRun<FilePermissions>): Handler<FileRequest> {
     if (!readOnly) placeholders.check(effect); // A program could copy the file into the project.
     return performInTemp(effect, context);
   });
-  let readAhead: ((effect: ReadAheadEffect) => EffectReply) | undefined;
+  let readAhead: ((effect: ReadAheadEffect, ended: AbortSignal) => EffectReply) | undefined;
   return async (effect, context) => {
     // What a nested call reads may count as its caller's read, which must be noted before it is made.
-    if ((effect.op !== "fs.readAhead" && effect.op !== "fs.noteReads") || run.isNested) return routed(effect, context);
+    if (!isReadAhead(effect) || run.isNested) return routed(effect, context);
     readAhead ??= (await import("./read-ahead.ts")).createReadAhead(rules, (...file) => run.watchAhead(...file));
-    return readAhead(effect);
+    return readAhead(effect, context.signal);
   };
 }
 

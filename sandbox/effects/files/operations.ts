@@ -5,9 +5,9 @@ import { isWithin } from "../../../base/paths.ts";
 import { byName } from "../../../base/text.ts";
 import { MAX } from "../../limits.ts";
 import { TEMP_ROOT } from "../../protocol.ts";
-import { type EffectReply, SystemError, toEffectError } from "../handler.ts";
+import type { EffectReply } from "../handler.ts";
 import { setMode, setTimes, truncate, writeAt, writeFile } from "./edits.ts";
-import { errnoError, notRecursive, toAbsence, toFileError } from "./errors.ts";
+import { errnoError, notRecursive, toAbsence, toFileError, withHiddenSettings } from "./errors.ts";
 import { Handles } from "./handles.ts";
 import { newNode, type OverlayFile } from "./layer.ts";
 import type { Entry, Overlay } from "./overlay.ts";
@@ -99,14 +99,13 @@ export class FileOperations {
     const refusal = rules.refusal("read", real, effect.path);
     if (!("isProbe" in effect && effect.isProbe)) return refusal;
     const exists = isWithin(rules.root, real) && this.#overlay.kindOf(real) !== undefined;
-    const settings = exists && this.#isSettingsFile(real, effect.path) ? relative(rules.root, real) : undefined;
     // A package that took a writable file for missing might overwrite it. Whether it exists is no secret from a writer.
-    if (rules.may("write", real)) {
-      if (!exists) return errnoError("ENOENT");
-      return settings ? new SystemError({ ...toEffectError(refusal), hiddenSettings: settings }) : refusal;
-    }
-    if (exists && !settings) rules.warnOfHiddenFile(real, this.#isFolder(real));
-    return toAbsence(refusal, effect, settings);
+    const isWritable = rules.may("write", real);
+    if (isWritable && !exists) return errnoError("ENOENT");
+    const error = isWritable ? refusal : toAbsence(refusal, effect);
+    if (exists && this.#isSettingsFile(real, effect.path)) return withHiddenSettings(error, relative(rules.root, real));
+    if (exists && !isWritable) rules.warnOfHiddenFile(real, this.#isFolder(real));
+    return error;
   }
 
   // Boundary: plugin -> host. Any guest can claim to be a package, and this tells it that the file exists. So it holds

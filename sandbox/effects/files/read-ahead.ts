@@ -1,135 +1,146 @@
 // Reads many small files in one effect, for a guest that expects to need them. See guest/lib/fs/read-ahead.ts.
 import { isAscii } from "node:buffer";
-import { closeSync, constants, lstatSync, openSync, readSync } from "node:fs";
-import { join, relative } from "node:path";
-import { KB, MB } from "../../../base/bytes.ts";
+import { KB } from "../../../base/bytes.ts";
 import { orUndefined } from "../../../base/fallback.ts";
-import { pinFolder } from "../../../base/pinned.ts";
 import type { Payload } from "../../protocol.ts";
-import { isKeyFile } from "../../secrets/key-files.ts";
-import { mayHoldKeys } from "../../secrets/key-values.ts";
 import { projectKeys } from "../../secrets/project-keys.ts";
 import type { EffectReply } from "../handler.ts";
 import { packStat } from "./packed-stats.ts";
-import type { NoteUse, ReadAhead, ReadAheadEffect } from "./requests.ts";
+import { expandEntries, MAX_PLANNED } from "./plan.ts";
+import type { FileEffectOfMany, NoteUse, ReadAhead, ReadAheadEffect } from "./requests.ts";
 import type { FileRules } from "./rules.ts";
+import { type Found, MAX_FILE_BYTES, ScanFolder } from "./scan-folder.ts";
 
-const FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
-const BATCH = { files: 1000, bytes: MB, fileBytes: 256 * KB, ms: 4 } as const;
+const BATCH = { files: 1000, bytes: 128 * KB, ms: 4 } as const;
+/** A larger reply doesn't fit in the pipe, so the host must be free to send the rest of it. */
+const PIPE_BYTES = 176 * KB;
 const SKIPPED = -1;
 /** Every batch is read into this, and copied out before the next. */
-const bytes = Buffer.allocUnsafeSlow(BATCH.bytes + BATCH.fileBytes);
+const bytes = Buffer.allocUnsafeSlow(BATCH.bytes + MAX_FILE_BYTES);
 
-type Request = Extract<ReadAheadEffect, { op: "fs.readAhead" }>;
+type Request = FileEffectOfMany<"fs.readAhead">;
+type WatchAhead = (real: string, pinned: string) => NoteUse | undefined;
 
-interface OpenFolder extends Disposable {
-  real: string;
-  path: string;
-  mayWriteSome: boolean;
-  allows(name: string): boolean;
+interface Batch {
+  value: ReadAhead;
+  payload: Payload;
+  /** The files that the plugin may write, by their indexes. */
+  watched: Map<number, NoteUse>;
 }
 
-// Boundary: plugin -> host. The guest may keep quiet about what it went on to use, so no file that may hold a key is
-// read ahead. Keeping quiet about another file gains it nothing: it could overwrite that file unread anyway.
-function openFolder(rules: FileRules, given: string): OpenFolder | undefined {
-  const real = rules.resolve(given);
-  if (!rules.leadsTo("read", real) || isKeyFile(`${relative(rules.root, real)}/`)) return undefined;
-  const isReadable = rules.findReadableIn(real);
-  const isInGit = /\.git/i.test(real);
-  const allows = (name: string): boolean =>
-    !/^\.{0,2}$/.test(name) &&
-    name.length <= 255 &&
-    isReadable(name) &&
-    !mayHoldKeys(name) &&
-    !(isInGit && isKeyFile(join(real, name)));
-  // `pinFolder` throws if the path holds a link.
-  return { ...pinFolder(real), real, mayWriteSome: rules.leadsTo("write", real), allows };
-}
-
-/** Returns the file's length. Reading by position fails on a pipe or a folder, so it needs no `fstat` first. */
-function readInto(target: Buffer, offset: number, path: string): number {
-  let fd: number | undefined;
-  try {
-    fd = openSync(path, FLAGS);
-    for (let length = 0; length < BATCH.fileBytes; ) {
-      const count = readSync(fd, target, offset + length, BATCH.fileBytes - length, length);
-      if (count === 0) return length;
-      length += count;
-    }
-    return SKIPPED;
-  } catch {
-    return SKIPPED;
-  } finally {
-    if (fd !== undefined) closeSync(fd);
-  }
-}
-
-/** It is synchronous, and so stops after a few milliseconds. `watch` decides on each file that the plugin may write. */
-export function readAhead(
-  rules: FileRules,
-  { paths, content: form, withStats }: Request,
-  watch: (index: number, real: string, pinned: string) => boolean,
-): { value: ReadAhead; payload: Payload } {
-  const deadline = performance.now() + BATCH.ms;
-  const lengths: number[] = [];
-  const stats: number[] = [];
-  let filled = 0;
-  let folderGiven: string | undefined;
-  let folder: OpenFolder | undefined;
-  try {
-    for (const path of paths.slice(0, BATCH.files)) {
-      const nameAt = path.lastIndexOf("/") + 1;
-      const [given, name] = [path.slice(0, nameAt), path.slice(nameAt)];
-      if (given !== folderGiven) {
-        folder?.[Symbol.dispose]();
-        folder = orUndefined(() => openFolder(rules, given));
-        folderGiven = given;
-      }
-      let pinned = folder?.allows(name) ? `${folder.path}/${name}` : undefined;
-      const real = pinned && folder?.mayWriteSome ? join(folder.real, name) : undefined;
-      if (pinned && real && rules.may("write", real) && !watch(lengths.length, real, pinned)) pinned = undefined;
-      const stat = withStats && pinned ? orUndefined(() => lstatSync(pinned)) : undefined;
-      const isSkipped = !pinned || (withStats && !stat?.isFile());
-      const length = isSkipped ? SKIPPED : form === "none" ? 0 : readInto(bytes, filled, pinned as string);
-      lengths.push(length);
-      if (withStats) packStat(stats, length === SKIPPED ? undefined : stat);
-      filled += Math.max(0, length);
-      if (filled >= BATCH.bytes || performance.now() > deadline) break;
-    }
-  } finally {
-    folder?.[Symbol.dispose]();
-  }
-  projectKeys(rules.root).expireLazily();
-  const content = bytes.subarray(0, filled);
-  if (form !== "text") return { value: { lengths, stats }, payload: Buffer.from(content) };
-  if (isAscii(content)) return { value: { lengths, stats }, payload: content.toString("latin1") };
+/** Replaces each length in bytes with one in characters. */
+function decode(content: Buffer, lengths: number[]): string {
+  if (isAscii(content)) return content.toString("latin1");
   let offset = 0;
-  const texts = lengths.map((length) => {
-    offset += Math.max(0, length);
-    return length === SKIPPED ? undefined : content.toString("utf8", offset - length, offset);
+  const texts = lengths.map((length, index) => {
+    if (length <= 0) return "";
+    offset += length;
+    const text = content.toString("utf8", offset - length, offset);
+    lengths[index] = text.length;
+    return text;
   });
-  return { value: { lengths: texts.map((text) => text?.length ?? SKIPPED), stats }, payload: texts.join("") };
+  return texts.join("");
 }
 
-/** Handles one call's `fs.readAhead` and `fs.noteReads`. `watchAhead` is that of `LiveRun`. */
+/** Works through one `fs.readAhead`, a batch at a time. */
+export class PlanReader {
+  readonly #rules: FileRules;
+  readonly #request: Request;
+  readonly #watchAhead: WatchAhead;
+  /** The paths to come, with the next one last. */
+  readonly #stack: string[];
+  readonly #extensions: Set<string>;
+  #left: number;
+
+  constructor(rules: FileRules, request: Request, watchAhead: WatchAhead) {
+    this.#rules = rules;
+    this.#request = request;
+    this.#watchAhead = watchAhead;
+    this.#left = Math.min(request.limit, MAX_PLANNED);
+    this.#stack = request.paths.slice(0, this.#left).reverse();
+    this.#extensions = new Set(request.extensions.slice(0, MAX_PLANNED));
+  }
+
+  get #hasMore(): boolean {
+    return this.#left > 0 && this.#stack.length > 0;
+  }
+
+  /** It is synchronous, and so stops after a few milliseconds. */
+  readBatch(): Batch {
+    const deadline = performance.now() + BATCH.ms;
+    const { content, withStats } = this.#request;
+    const value: ReadAhead = { paths: [], lengths: [], stats: [], listings: {}, hasMore: false };
+    const { paths, lengths, stats, listings } = value;
+    const watched = new Map<number, NoteUse>();
+    const watch = (real: string, pinned: string): boolean => {
+      const noteUse = this.#watchAhead(real, pinned);
+      if (noteUse) watched.set(paths.length, noteUse);
+      return noteUse !== undefined;
+    };
+    const target = content === "none" ? undefined : bytes;
+    let filled = 0;
+    let folderGiven: string | undefined;
+    let folder: ScanFolder | undefined;
+    try {
+      while (this.#hasMore) {
+        const path = this.#stack.pop() as string;
+        const nameAt = path.lastIndexOf("/") + 1;
+        if (nameAt !== folderGiven?.length || !path.startsWith(folderGiven)) {
+          folder?.[Symbol.dispose]();
+          folderGiven = path.slice(0, nameAt);
+          folder = ScanFolder.open(this.#rules, folderGiven);
+        }
+        let found: Found | undefined;
+        const entries = nameAt === path.length ? folder?.list() : undefined;
+        if (entries) {
+          listings[paths.length] = entries;
+          this.#stack.push(...expandEntries(path, entries, this.#request, this.#extensions).reverse());
+          found = { length: 0 };
+        } else found = folder?.read(path.slice(nameAt), target, filled, withStats, watch);
+        paths.push(path);
+        lengths.push(found?.length ?? SKIPPED);
+        if (withStats) packStat(stats, found?.stat);
+        filled += found?.length ?? 0;
+        this.#left--;
+        if (filled >= BATCH.bytes || paths.length >= BATCH.files || performance.now() > deadline) break;
+      }
+    } finally {
+      folder?.[Symbol.dispose]();
+    }
+    projectKeys(this.#rules.root).expireLazily();
+    value.hasMore = this.#hasMore;
+    const read = bytes.subarray(0, filled);
+    return { value, payload: content === "text" ? decode(read, lengths) : Buffer.from(read), watched };
+  }
+}
+
+/** Handles one call's effects of reading ahead. `watchAhead` is that of `LiveRun`. */
 export function createReadAhead(
   rules: FileRules,
-  watchAhead: (real: string, pinned: string) => NoteUse | undefined,
-): (effect: ReadAheadEffect) => EffectReply {
-  const watched = new Map<number, NoteUse>();
-  return (effect) => {
+  watchAhead: WatchAhead,
+): (effect: ReadAheadEffect, ended: AbortSignal) => EffectReply {
+  let reader: PlanReader | undefined;
+  let sent: Batch["watched"] | undefined;
+  /** The next batch is read while the guest works on the last. */
+  let next: Batch | undefined;
+  let reading: NodeJS.Immediate | undefined;
+  return (effect, ended) => {
     if (effect.op === "fs.noteReads") {
       for (const use of ["lstat", "stat", "read"] as const)
-        for (const index of new Set(effect[use])) watched.get(index)?.(use === "read");
-      watched.clear();
+        for (const index of new Set(effect[use])) sent?.get(index)?.(use === "read");
+      sent = undefined;
       return {};
     }
-    watched.clear();
-    const { value, payload } = readAhead(rules, effect, (index, real, pinned) => {
-      const noteUse = watchAhead(real, pinned);
-      if (noteUse) watched.set(index, noteUse);
-      return noteUse !== undefined;
-    });
+    clearImmediate(reading);
+    if (effect.op === "fs.readAhead") [reader, next] = [new PlanReader(rules, effect, watchAhead), undefined];
+    if (!reader) return {};
+    const { value, payload, watched } = next ?? reader.readBatch();
+    [sent, next] = [watched, undefined];
+    if (value.hasMore && payload.length <= PIPE_BYTES) {
+      reading = setImmediate(() => {
+        if (!ended.aborted) next = orUndefined(() => reader?.readBatch());
+      });
+    }
     return { value: { ...value, wantsNotes: watched.size > 0 }, payload };
   };
 }

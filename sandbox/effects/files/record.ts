@@ -5,7 +5,7 @@ import { TEMP_ROOT } from "../../protocol.ts";
 import type { EffectContext, EffectReply, Handler } from "../handler.ts";
 import { pathFromRoot, type Recorder, type Recording, type SideEffects } from "../recording.ts";
 import { unpackStat } from "./packed-stats.ts";
-import { type FileEffect, listPaths, type ReadAhead, type ReadAheadEffect } from "./requests.ts";
+import { type FileEffect, isReadAhead, listPaths, type ReadAhead, type ReadAheadEffect } from "./requests.ts";
 
 export type FileRequest = FileEffect | ReadAheadEffect;
 
@@ -77,19 +77,19 @@ function describeChange(effect: FileEffect, recorder: Recorder): SideEffects["fi
 export function record(handler: Handler<FileRequest>, recorder: Recorder): Handler<FileRequest> {
   const { root } = recorder;
   /** The files of the last read-ahead. One counts as read only once the guest says that it was. */
-  let batch: (ReadAhead & { paths: string[]; payload: EffectReply["payload"] }) | undefined;
+  let batch: (ReadAhead & { payload: EffectReply["payload"] }) | undefined;
   let hasNotedSharing = false;
 
   async function recordReadAhead(effect: ReadAheadEffect, context: EffectContext): Promise<EffectReply> {
-    if (effect.op === "fs.readAhead") {
+    if (effect.op !== "fs.noteReads") {
       const reply = await handler(effect, context);
       if (!reply.value) return reply;
       const value = { ...(reply.value as ReadAhead), wantsNotes: true };
-      batch = { ...value, paths: effect.paths, payload: reply.payload };
+      batch = { ...value, payload: reply.payload };
       return { ...reply, value };
     }
-    const { paths = [], lengths = [], stats = [], payload = "" } = batch ?? {};
-    const used = (["lstat", "stat", "read"] as const).map((verb) => [verb, new Set(effect[verb])] as const);
+    const { paths = [], lengths = [], stats = [], listings = {}, payload = "" } = batch ?? {};
+    const used = (["lstat", "stat", "read", "list"] as const).map((verb) => [verb, new Set(effect[verb])] as const);
     batch = undefined;
     let offset = 0;
     for (const [index, length] of lengths.entries()) {
@@ -100,7 +100,7 @@ export function record(handler: Handler<FileRequest>, recorder: Recorder): Handl
         const reply =
           verb === "read"
             ? { content: recorder.toContent(payload.slice(offset - length, offset)) }
-            : { value: unpackStat(stats, index) };
+            : { value: verb === "list" ? (listings[index] ?? []) : unpackStat(stats, index) };
         const bytes = asked.length + (JSON.stringify(reply.value)?.length ?? 0);
         if (recorder.fits(bytes)) recorder.recording.answers.push({ asked, ...reply });
       }
@@ -110,7 +110,7 @@ export function record(handler: Handler<FileRequest>, recorder: Recorder): Handl
 
   return (effect, context) => {
     if (recorder.isFull) return handler(effect, context);
-    if (effect.op === "fs.readAhead" || effect.op === "fs.noteReads") return recordReadAhead(effect, context);
+    if (isReadAhead(effect)) return recordReadAhead(effect, context);
     const isTemp = touchesTemp(root, effect);
     if (isTemp && context.temp.isShared && !hasNotedSharing) {
       recorder.recording.answers.push({ asked: SHARED_TEMP_KEY });

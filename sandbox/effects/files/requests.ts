@@ -1,3 +1,4 @@
+import type { EffectError } from "../../protocol.ts";
 import { count, type EffectOf, flag, oneOf, optional, text, texts } from "../schema.ts";
 
 const time = (value: unknown): value is number => typeof value === "number" && Math.abs(value) <= 8.64e15;
@@ -52,10 +53,25 @@ const ON_ONE_PATH = {
 const ON_MANY_PATHS = {
   /** Replies with a Listing for each of the first paths, and for at least one. */
   "fs.listMany": { fields: { paths: texts, isProbe: optional(flag) }, isLight: true },
-  /** Reads files that the guest expects to need. Replies with a ReadAhead, or with null if this run has none. */
-  "fs.readAhead": { fields: { paths: texts, content: oneOf("text", "bytes", "none"), withStats: flag }, isLight: true },
-  /** Says what the plugin went on to do with the last `fs.readAhead`, as indexes into its paths. */
-  "fs.noteReads": { fields: { read: counts, stat: counts, lstat: counts }, isLight: true },
+  /**
+   * Starts on a plan (see plan.ts), for `limit` paths at most. Replies with its first batch as a ReadAhead, or with null
+   * if this run reads nothing ahead.
+   */
+  "fs.readAhead": {
+    fields: {
+      paths: texts,
+      limit: count,
+      extensions: texts,
+      content: oneOf("text", "bytes", "none"),
+      withStats: flag,
+      isDepthFirst: flag,
+    },
+    isLight: true,
+  },
+  /** Replies with the plan's next batch. The host may have read it at any time since the last one was asked for. */
+  "fs.readOn": { fields: {}, isLight: true },
+  /** Says what the plugin went on to do with the last batch, as indexes into its paths. */
+  "fs.noteReads": { fields: { read: counts, stat: counts, lstat: counts, list: counts }, isLight: true },
 };
 
 export const OPERATIONS = { ...ON_ONE_PATH, ...ON_MANY_PATHS };
@@ -63,7 +79,10 @@ export const OPERATIONS = { ...ON_ONE_PATH, ...ON_MANY_PATHS };
 export type FileEffect = EffectOf<typeof ON_ONE_PATH>;
 export type FileEffectOf<Op extends FileEffect["op"]> = Extract<FileEffect, { op: Op }>;
 export type ReadAheadEffect = Exclude<EffectOf<typeof ON_MANY_PATHS>, { op: "fs.listMany" }>;
+export type FileEffectOfMany<Op extends ReadAheadEffect["op"]> = Extract<ReadAheadEffect, { op: Op }>;
 
+export const isReadAhead = (effect: FileEffect | ReadAheadEffect): effect is ReadAheadEffect =>
+  effect.op in ON_MANY_PATHS;
 export const isChange = ({ op }: FileEffect): boolean => "isWrite" in OPERATIONS[op];
 export const isContentRead = ({ op }: FileEffect): boolean => op === "fs.read" || op === "fs.readAt";
 export const listPaths = (effect: FileEffect): string[] =>
@@ -75,6 +94,9 @@ export function followsLink(effect: FileEffect): boolean {
   if (effect.op === "fs.write") return !effect.exclusive;
   return !["fs.remove", "fs.rename", "fs.symlink", "fs.link", "fs.readlink"].includes(effect.op);
 }
+
+/** `hiddenSettings` is a settings file that a package was refused, from the project's root. The call then fails. */
+export type FileError = EffectError & { hiddenSettings?: string };
 
 export type FileKind = "file" | "directory" | "symlink" | "other";
 export type FileEntry = { name: string; kind: FileKind };
@@ -92,10 +114,14 @@ export type Listing = FileEntry[] | null;
 
 /** The payload holds the files one after another. */
 export type ReadAhead = {
-  /** The length of each of the first files, or -1 for one that the guest must read in the usual way. */
+  paths: string[];
+  /** The length of each path's content, or -1 for one that the guest must ask for in the usual way. */
   lengths: number[];
-  /** With `withStats`: the numbers of each of those files, as `packStat` gives them. */
+  /** With `withStats`: the numbers of each path, as `packStat` gives them. */
   stats: number[];
+  /** The entries of the folders that were listed, by their indexes in `paths`. */
+  listings: Record<number, FileEntry[]>;
+  hasMore: boolean;
   /** Whether the host needs `fs.noteReads`. */
   wantsNotes?: boolean;
 };

@@ -1,7 +1,7 @@
 // Sends each file effect to the project's files or to the call's temporary folder.
 import type { Handler } from "../handler.ts";
 import { type FileRequest, touchesTemp } from "./record.ts";
-import type { FileEffect } from "./requests.ts";
+import { type FileEffect, isReadAhead } from "./requests.ts";
 import type { Bounds, FileRules } from "./rules.ts";
 import type { TempFiles } from "./temp-files.ts";
 
@@ -21,7 +21,7 @@ export function routeFiles(
   inTemp: Handler<FileEffect>,
 ): Handler<FileRequest> {
   return (effect, context) => {
-    if (effect.op === "fs.readAhead" || effect.op === "fs.noteReads") return Promise.resolve({});
+    if (isReadAhead(effect)) return Promise.resolve({});
     return (touchesTemp(root, effect) ? inTemp : inProject)(effect, context);
   };
 }

@@ -123,7 +123,9 @@ export class FileRules {
 
   /** Whether the path is in a folder above something that the plugin may read, and so could be granted beside that. */
   mayLearnOf(real: string): boolean {
-    return this.#globs.read.length > 0 && !this.#isProtected("read", real) && this.#matches("read", dirname(real), true);
+    return (
+      this.#globs.read.length > 0 && !this.#isProtected("read", real) && this.#matches("read", dirname(real), true)
+    );
   }
 
   /** Tells the author that a package looked for a file which exists, and got ENOENT for lack of a permission. */
@@ -151,10 +153,10 @@ export class FileRules {
   }
 
   #matches(access: Access, real: string, partial: boolean): boolean {
-    if (!isWithin(this.root, real) || this.#isProtected(access, real)) return false;
-    if (real === this.root) return partial;
+    if (!isWithin(this.root, real)) return false;
     const path = real.slice(this.root.length).replace(/^\//, "").normalize("NFC");
-    return this.#globs[access].some((glob) => glob.match(path, partial));
+    const isGranted = real === this.root ? partial : this.#globs[access].some((glob) => glob.match(path, partial));
+    return isGranted && !this.#isProtected(access, real);
   }
 
   #isProtected(access: Access, real: string): boolean {

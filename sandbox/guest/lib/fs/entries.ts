@@ -19,6 +19,12 @@ const DIRENT_TYPES: Record<FileKind, number> = { other: 0, file: 1, directory: 2
 const TIMES = ["atime", "mtime", "ctime", "birthtime"] as const;
 const direntType = Symbol("type");
 
+function convertToBigInt(stats: Record<string, unknown>): void {
+  const numbers = { ...stats } as Record<string, number>;
+  for (const [name, value] of Object.entries(numbers)) stats[name] = BigInt(Math.floor(value));
+  for (const time of TIMES) stats[`${time}Ns`] = BigInt(Math.round((numbers[`${time}Ms`] ?? 0) * 1000)) * 1000n;
+}
+
 /** It has no private field, since packages clone it. */
 export class Stats {
   declare mode: number | bigint;
@@ -27,15 +33,27 @@ export class Stats {
   /** A call that was recorded by an earlier rho has no `dev` or `ino`. */
   constructor(stat: Partial<FileStat> = {}, bigint = false) {
     const { dev = 0, ino = 0, mode = 0, size = 0, atimeMs = 0, mtimeMs = 0, ctimeMs = 0, birthtimeMs = 0 } = stat;
-    const [uid, gid, blocks] = [OWNER_ID, OWNER_ID, Math.ceil(size / 4096) * 8];
-    const times = { atimeMs, mtimeMs, ctimeMs, birthtimeMs };
-    const fields = { dev, mode, nlink: 1, uid, gid, rdev: 0, blksize: 4096, ino, size, blocks, ...times };
-    const own = Object.assign(this as object, fields) as Record<string, unknown>;
-    if (bigint) for (const [name, value] of Object.entries(fields)) own[name] = BigInt(Math.floor(value));
-    for (const time of TIMES) {
-      if (bigint) own[`${time}Ns`] = BigInt(Math.round(times[`${time}Ms`] * 1000)) * 1000n;
-      own[time] = new Date(Math.round(times[`${time}Ms`]));
-    }
+    const own = this as Record<string, unknown>;
+    // One by one, since a scan makes thousands of these, and `Object.assign` takes several times as long.
+    own.dev = dev;
+    own.mode = mode;
+    own.nlink = 1;
+    own.uid = OWNER_ID;
+    own.gid = OWNER_ID;
+    own.rdev = 0;
+    own.blksize = 4096;
+    own.ino = ino;
+    own.size = size;
+    own.blocks = Math.ceil(size / 4096) * 8;
+    own.atimeMs = atimeMs;
+    own.mtimeMs = mtimeMs;
+    own.ctimeMs = ctimeMs;
+    own.birthtimeMs = birthtimeMs;
+    if (bigint) convertToBigInt(own);
+    own.atime = new Date(Math.round(atimeMs));
+    own.mtime = new Date(Math.round(mtimeMs));
+    own.ctime = new Date(Math.round(ctimeMs));
+    own.birthtime = new Date(Math.round(birthtimeMs));
   }
 }
 

@@ -1,48 +1,46 @@
-// Speeds up a scan. When a plugin reads the files that it has listed, in their order, the next ones come along in the
-// same effect. They are dropped as soon as the plugin could know of anything newer: at any other effect, and after
-// `FRESH_MS`. The host checks the permission for each, and decides which may be read ahead at all.
-import { unpackStat } from "../../../effects/files/packed-stats.ts";
-import type { FileEntry, FileStat, ReadAhead } from "../../../effects/files/requests.ts";
+// Speeds up a scan. When a plugin uses the files and folders that it has listed, in their order, the next ones come
+// along in the same effect. They are dropped as soon as the plugin could know of anything newer: at any other effect,
+// and after `FRESH_MS`. The host checks the permission for each, and decides which may be read ahead at all.
+import { isPackedFolder, unpackStat } from "../../../effects/files/packed-stats.ts";
+import { type Habits, MAX_PLANNED } from "../../../effects/files/plan.ts";
+import type { FileEntry, FileStat, ReadAhead, ReadAheadEffect } from "../../../effects/files/requests.ts";
 import type { Payload } from "../../../protocol.ts";
 import { cleanups, cwd, onOtherEffect, performSync } from "../../bridge.ts";
 import { realNow } from "../../timers.ts";
+import { Scan } from "./scan.ts";
 
 export const FRESH_MS = 50;
-const MAX_LISTED = 250_000;
-const BATCH_FILES = { first: 8, most: 1000 } as const;
+const FIRST_LIMIT = 8;
 const MAX_PAUSE = 1024;
 
-type Use = "read" | "stat" | "lstat";
-type Content = "text" | "bytes" | "none";
+type Use = "read" | "stat" | "lstat" | "list";
+type Content = Habits["content"];
 
 interface Batch extends ReadAhead {
-  paths: string[];
   payload: Payload;
   content: Content;
+  /** The host read nothing of this batch before `readAt`, and nothing of the next one before `askedAt`. */
   readAt: number;
-  /** The index of the file that was used last, and its offset in the payload. Files before it are never used. */
+  askedAt: number;
+  /** The index of the path that was used last, and its offset in the payload. Paths before it are never used. */
   index: number;
   offset: number;
+  usedCount: number;
   used: Record<Use, number[]>;
 }
 
-/** What this call has listed and read, from which its next reads are guessed. */
-class Scan {
-  readonly files: string[] = [];
-  readonly indexes = new Map<string, number>();
-  /** Listings that are not in `files` yet, since most calls never need them. */
-  unindexed: [string, FileEntry[]][] = [];
-  listedCount = 0;
-  readonly extensions = new Set<string>();
-  content: Content = "none";
-  withStats = false;
-  batchFiles: number = BATCH_FILES.first;
+/** How far this call reads ahead, which depends on how good its guesses have been. */
+class Pace {
+  limit = FIRST_LIMIT;
   /** How many reads go without a guess, after guesses that were of no use. The first read always does. */
   pause = 1;
   nextPause = 1;
+  /** The totals of the current plan's batches. */
+  totals = { fetched: 0, used: 0, reads: 0, stats: 0, lists: 0 };
 }
 
 let scan: Scan | undefined;
+let pace = new Pace();
 let batch: Batch | undefined;
 
 /** Spells a path the same way however a plugin joined it. Equal results always mean the same file. */
@@ -54,90 +52,99 @@ function normalize(path: string): string {
     : path;
 }
 
-const findExtension = (path: string): string => /\.[^./]*$/.exec(path)?.[0] ?? "";
+const withSlash = (folder: string): string => (folder.endsWith("/") ? folder : `${folder}/`);
 
 function endScan(): void {
   dropReadAhead();
-  scan = undefined;
+  [scan, pace] = [undefined, new Pace()];
 }
 
-export function noteListing(folder: string, entries: FileEntry[]): void {
+/** `isAlone` means that the plugin asked for just this folder. */
+export function noteListing(folder: string, entries: FileEntry[], isAlone: boolean): void {
   if (!scan) cleanups.add(endScan);
   scan ??= new Scan();
-  scan.listedCount += entries.length + 1;
-  if (scan.listedCount <= MAX_LISTED) scan.unindexed.push([folder, entries]);
+  scan.noteListing(normalize(withSlash(folder)), entries, isAlone);
+}
+
+function closeBatch({ used, usedCount, paths, wantsNotes }: Batch): void {
+  const { totals } = pace;
+  batch = undefined;
+  totals.fetched += paths.length;
+  totals.used += usedCount;
+  totals.reads += used.read.length;
+  totals.stats += used.stat.length + used.lstat.length;
+  totals.lists += used.list.length;
+  if (wantsNotes && usedCount > 0) performSync({ op: "fs.noteReads", ...used });
 }
 
 export function dropReadAhead(): void {
-  if (!batch || !scan) return;
-  const { used, lengths, wantsNotes } = batch;
-  const count = Math.max(used.read.length, used.stat.length, used.lstat.length);
-  batch = undefined;
-  onOtherEffect.delete(dropReadAhead);
-  scan.batchFiles = Math.min(BATCH_FILES.most, count * 2 >= lengths.length ? scan.batchFiles * 2 : count + 2);
-  scan.pause = count > 1 || count === lengths.length ? 0 : scan.nextPause;
-  scan.nextPause = Math.min(MAX_PAUSE, 2 * scan.pause + 1);
+  if (!scan || !onOtherEffect.delete(dropReadAhead)) return;
+  if (batch) closeBatch(batch);
+  const { fetched, used, reads, stats, lists } = pace.totals;
+  pace.totals = new Pace().totals;
+  pace.limit = Math.min(MAX_PLANNED, used * 2 >= fetched ? pace.limit * 2 : used + 2);
+  pace.pause = used > 1 || used === fetched ? 0 : pace.nextPause;
+  pace.nextPause = Math.min(MAX_PAUSE, 2 * pace.pause + 1);
   // The plugin may have moved on from reading files to only looking at them, or the other way round.
-  if (count > 1 && used.read.length === 0) scan.content = "none";
-  if (count > 1 && used.stat.length + used.lstat.length === 0) scan.withStats = false;
-  if (wantsNotes && count > 0) performSync({ op: "fs.noteReads", ...used });
+  if (used - lists > 1 && reads === 0 && used * 2 >= fetched) scan.content = "none";
+  if (used - lists > 1 && stats === 0) scan.withStats = false;
 }
 
-/** Returns `path` and the files that may be read after it, or nothing if it wasn't listed. */
-function guessNext(state: Scan, path: string): string[] {
-  const { files, indexes, extensions } = state;
-  for (const [folder, entries] of state.unindexed.splice(0)) {
-    const prefix = normalize(folder.endsWith("/") ? folder : `${folder}/`);
-    for (const { name, kind } of entries)
-      if (kind === "file") indexes.set(prefix + name, files.push(prefix + name) - 1);
-  }
-  const start = indexes.get(path) ?? files.length;
-  extensions.add(findExtension(path));
-  const guesses: string[] = [];
-  const end = Math.min(files.length, start + 16 * state.batchFiles);
-  for (let index = start; index < end && guesses.length < state.batchFiles; index++) {
-    const file = files[index] as string;
-    if (extensions.has(findExtension(file))) guesses.push(file);
-  }
-  return guesses;
-}
-
-/** Moves the batch on to the path. Returns "skipped" if the host left that file out. Each answer is given only once. */
+/** Moves the batch on to the path. Returns "skipped" if the host left that path out. Each answer is given only once. */
 function advance(path: string, use: Use, content: Content): "found" | "skipped" | undefined {
   if (!batch || realNow() - batch.readAt > FRESH_MS) return undefined;
   const { paths, lengths, stats, used } = batch;
-  const index = paths.indexOf(path, batch.index);
+  const index = paths[batch.index] === path ? batch.index : paths.indexOf(path, batch.index);
   const length = lengths[index];
-  const hasIt = use === "read" ? batch.content === content : stats.length > 0;
+  const hasIt = use === "list" || (use === "read" ? batch.content === content : stats.length > 0);
   if (length === undefined || !hasIt || used[use].at(-1) === index) return undefined;
-  if (length < 0) return "skipped";
+  if (length < 0 || (use === "read" && isPackedFolder(stats, index))) return "skipped";
+  if (index > batch.index || batch.usedCount === 0) batch.usedCount++;
   for (; batch.index < index; batch.index++) batch.offset += Math.max(0, lengths[batch.index] as number);
   used[use].push(index);
   return "found";
 }
 
+function fetchBatch(effect: ReadAheadEffect, content: Content, readAt?: number): void {
+  const askedAt = realNow();
+  const { value, payload = "" } = performSync<ReadAhead | null>(effect);
+  if (!value) {
+    pace.pause = Infinity;
+    return;
+  }
+  const progress = { index: 0, offset: 0, usedCount: 0, used: { read: [], stat: [], lstat: [], list: [] } };
+  batch = { ...value, ...progress, payload, content, readAt: readAt ?? askedAt, askedAt };
+  onOtherEffect.add(dropReadAhead);
+}
+
+/** Takes the plan's next batch, if the plugin has worked through this one soon enough for the next to be fresh. */
+function readOn(path: string): boolean {
+  if (!batch?.hasMore || 2 * batch.usedCount < batch.paths.length || batch.paths.includes(path)) return false;
+  const { content, askedAt } = batch;
+  if (realNow() - askedAt > FRESH_MS / 2) return false;
+  closeBatch(batch);
+  fetchBatch({ op: "fs.readOn" }, content, askedAt);
+  return true;
+}
+
 /** Returns the batch, at this path, or `undefined` if the caller must ask the host. It may block for a moment. */
-function findInBatch(given: string, use: Use, content: Content = "none"): Batch | undefined {
+function findInBatch(given: string, use: Use, wanted: Content = "none"): Batch | undefined {
   if (!scan) return undefined;
   const path = normalize(given);
-  const known = advance(path, use, content);
+  if (path === "" || path.endsWith("/") !== (use === "list")) return undefined;
+  const known = advance(path, use, wanted) ?? (readOn(path) ? advance(path, use, wanted) : undefined);
   if (known) return known === "found" ? batch : undefined;
   dropReadAhead();
-  if (use === "read") scan.content = content;
-  else scan.withStats = true;
-  if (scan.pause-- > 0) return undefined;
-  const paths = guessNext(scan, path);
-  if (paths.length < 2) return undefined;
-  const wanted = { paths, content: scan.content, withStats: scan.withStats };
-  const { value, payload = "" } = performSync<ReadAhead | null>({ op: "fs.readAhead", ...wanted });
-  if (!value) {
-    scan.pause = Infinity;
-    return undefined;
-  }
-  const used = { read: [], stat: [], lstat: [] };
-  batch = { ...value, ...wanted, payload, readAt: realNow(), index: 0, offset: 0, used };
-  onOtherEffect.add(dropReadAhead);
-  return advance(path, use, content) === "found" ? batch : undefined;
+  if (use === "read") scan.content = wanted;
+  else if (use !== "list") scan.withStats = true;
+  if (pace.pause-- > 0) return undefined;
+  const { limit } = pace;
+  const paths = scan.plan(path, limit);
+  if (paths.length < (use === "list" ? 1 : 2)) return undefined;
+  const { content, withStats, isDepthFirst } = scan;
+  const extensions = [...scan.extensions];
+  fetchBatch({ op: "fs.readAhead", paths, limit, extensions, content, withStats, isDepthFirst }, content);
+  return advance(path, use, wanted) === "found" ? batch : undefined;
 }
 
 export function takeContent(path: string, asText: boolean): Payload | undefined {
@@ -148,4 +155,9 @@ export function takeContent(path: string, asText: boolean): Payload | undefined 
 export function takeStat(path: string, follow: boolean): FileStat | undefined {
   const found = findInBatch(path, follow ? "stat" : "lstat");
   return found && unpackStat(found.stats, found.index);
+}
+
+export function takeListing(folder: string): FileEntry[] | undefined {
+  const found = folder === "" ? undefined : findInBatch(withSlash(folder), "list");
+  return found?.listings[found.index];
 }

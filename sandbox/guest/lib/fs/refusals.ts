@@ -1,5 +1,5 @@
 // Keeps a file that was hidden from a package from turning into a puzzling error, or into a wrong answer.
-import type { EffectError } from "../../../protocol.ts";
+import type { FileError } from "../../../effects/files/requests.ts";
 import { callChecks, cleanups, forgetAdvice, hiddenPaths, hooks, markExpected, retireIsolate } from "../../bridge.ts";
 
 const MAX_HIDDEN_PATHS = 1000;
@@ -28,7 +28,7 @@ function noteHiddenSettings(path: string): void {
   retireIsolate(); // The package may remember that it found nothing, and not look in the next call.
 }
 
-export function noteRefusal({ isRefusal, hiddenSettings: settings, path = "", message }: EffectError): void {
+export function noteRefusal({ isRefusal, hiddenSettings: settings, path = "", message }: FileError): void {
   if (settings !== undefined) noteHiddenSettings(settings);
   if (!isRefusal || hiddenPaths.size >= MAX_HIDDEN_PATHS) return;
   hiddenPaths.set(path, message.slice(message.indexOf("'. ") + "'. ".length));

@@ -1,6 +1,7 @@
 // Takes each of `node:fs`'s effects to where it is answered: the build's own files, or the host.
+import type { FileError } from "../../../effects/files/requests.ts";
 import type { Effect } from "../../../effects/kinds.ts";
-import { BUILD_ROOT, type EffectError, type Payload, TEMP_ROOT } from "../../../protocol.ts";
+import { BUILD_ROOT, type Payload, TEMP_ROOT } from "../../../protocol.ts";
 import {
   cleanups,
   type EffectReply,
@@ -74,7 +75,7 @@ function prepare({ effect, changesOnly }: EffectRequest, isPackage: boolean): Ef
 }
 
 function rethrow(error: unknown): never {
-  if (isExpected(error)) noteRefusal(error as EffectError);
+  if (isExpected(error)) noteRefusal(error as FileError);
   if (getErrorCode(error) === "ERR_FS_EISDIR") Object.assign(error as Error, { name: "SystemError" });
   throw error;
 }

@@ -4,7 +4,7 @@ import type { Payload } from "../../../protocol.ts";
 import { type EffectReply, flushes, isExpected } from "../../bridge.ts";
 import { type Callback, callBack, toResults } from "../shared/callback.ts";
 import { abortError, requireFunction } from "../shared/errors.ts";
-import { noteListing, takeStat } from "./read-ahead.ts";
+import { noteListing, takeListing, takeStat } from "./read-ahead.ts";
 import { type EffectRequest, isInBuild, send, sendSync } from "./send.ts";
 
 // Each file operation is written once, as a generator that yields effects. This file turns such a generator into
@@ -42,12 +42,12 @@ export function* requestLists(paths: string[], ignored: string[] = []): Steps<Fi
     for (let listing of listings) {
       const path = paths[lists.length] as string;
       try {
-        listing ??= (yield* request<FileEntry[]>({ op: "fs.list", path })).value;
+        listing ??= takeListing(path) ?? (yield* request<FileEntry[]>({ op: "fs.list", path })).value;
       } catch (error) {
         if (!ignored.includes((error as { code: string }).code)) throw error;
         listing = [];
       }
-      noteListing(path, listing);
+      if (!isInBuild(path)) noteListing(path, listing, paths.length === 1);
       lists.push(listing);
     }
   }
