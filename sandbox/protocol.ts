@@ -36,7 +36,10 @@ export const Kind = {
   chunk: 17,
 
   // Between a worker and its guest.
-  /** Turns the guest's event loop by one step. id: 1 if a timer or an immediate may run, and not only ticks. */
+  /**
+   * Turns the guest's event loop by one step. id: 1 if a timer or an immediate may run, and not only ticks. json: the
+   * Rejection that the last step left, or "".
+   */
   step: 20,
   /** The guest asks that its isolate isn't used again after this job. */
   retire: 21,
@@ -44,6 +47,15 @@ export const Kind = {
 
 /** A guest's answer to `step` if it ran something. Any other answer is the ms until its next timer, or -1 for none. */
 export const RAN_CALLBACK = -2;
+
+/** The message of the error that isolated-vm throws once it has interrupted a guest. */
+export const TIMED_OUT = "Script execution timed out.";
+
+/** What isolated-vm tells of a promise that was rejected with no handler. Only an error has a name and a stack. */
+export type Rejection = { message: string; name?: string; stack?: string };
+
+export const describeRejection = ({ message }: Rejection): string =>
+  `A promise was rejected with no handler: ${message}`;
 
 export type Payload = string | Uint8Array;
 

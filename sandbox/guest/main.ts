@@ -130,7 +130,10 @@ async function run(job: Job, inputJson: string, state: JobState): Promise<unknow
 
 function handleFrame(kind: number, id: number, json: string, payload?: Payload): number | undefined {
   try {
-    if (kind === Kind.step) return stepLoop(id === 1);
+    if (kind === Kind.step) {
+      if (json) (loadLibrary("rejections") as typeof import("./lib/rejections.ts")).suspect(parse(json));
+      return stepLoop(id === 1);
+    }
     if (kind === Kind.reply) deliver(id, json, payload);
     else if (kind === Kind.abort) current?.abort?.();
     else if (kind === Kind.load) {

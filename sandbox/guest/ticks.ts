@@ -9,7 +9,9 @@ export const loop: {
   isTurning: boolean;
   /** Gets each error that a callback throws. main.ts sets it to end the call, and `process` tries its listeners first. */
   onUncaught(error: unknown): void;
-} = { context: undefined, isTurning: false, onUncaught: () => undefined };
+  /** Runs in place of the next immediate or timer, once no tick or promise is left to run. It must unset itself. */
+  onDrained: (() => void) | undefined;
+} = { context: undefined, isTurning: false, onUncaught: () => undefined, onDrained: undefined };
 
 export function requireCallback(callback: unknown): void {
   if (typeof callback === "function") return;
@@ -45,6 +47,8 @@ export function nextTick<Args extends unknown[]>(callback: (...args: Args) => vo
   ticks.push({ callback: callback as Callback, args, context: loop.context });
   if (!loop.isTurning && ticks.length === 1) queueMicrotask(runTicks);
 }
+
+export const hasTicks = (): boolean => ticks.length > 0;
 
 /** Runs every tick, including those that ticks add. Returns whether there was one. */
 export function runTicks(): boolean {

@@ -7,7 +7,7 @@ import { type Callback, loop, queueMicrotask, requireCallback, runCallback, runT
 // Libraries share this module as "core-timers".
 
 export { realNow } from "./environment.ts";
-export { loop, nextTick, queueMicrotask } from "./ticks.ts";
+export { hasTicks, loop, nextTick, queueMicrotask } from "./ticks.ts";
 
 const waiting = new Map<number, Timeout>();
 /** The waiting timers, grouped by delay. Each queue is in the order of its deadlines, so only its head can be next. */
@@ -238,6 +238,10 @@ const hasImmediates = (): boolean => immediates.length > 0 || turnImmediates.len
  */
 export function stepLoop(mayFire: boolean): number {
   if (runTicks()) return RAN_CALLBACK;
+  if (loop.onDrained) {
+    loop.onDrained();
+    return RAN_CALLBACK;
+  }
   if (waiting.size === 0 && !hasImmediates()) {
     isMidTurn = false;
     return -1;

@@ -6,6 +6,7 @@ import { BUNDLE_FILE, type Frame, Kind, type Load } from "../protocol.ts";
 import { BuildFiles } from "./modules/files.ts";
 import type { ModuleLoader } from "./modules/loader.ts";
 import { NativeCalls } from "./native/calls.ts";
+import { requireStackRoom } from "./stack.ts";
 
 /** Receives a frame from the guest. The plugin may control every argument. */
 export type Send = (kind: unknown, id: unknown, json: unknown, payload: unknown) => unknown;
@@ -61,7 +62,7 @@ export class PluginIsolate {
     if (this.#native) return;
     const calls = new NativeCalls(
       memoryMb,
-      (...args) => settle.applySync(undefined, args),
+      (module, message, timeout = 0) => settle.applySync(undefined, [module, message], { timeout }),
       () => this.#isolate.getHeapStatisticsSync(),
     );
     const settle: IsolatedVm.Reference = this.#context.evalClosureSync(
@@ -74,7 +75,8 @@ export class PluginIsolate {
 
   #connectLoader(send: Send): void {
     if (this.#loader) return;
-    // Loaded on first use, since it compiles a lexer.
+    // Loaded on first use, since it compiles a lexer. If that overflowed the stack, it would stay broken for every plugin.
+    requireStackRoom();
     const { ModuleLoader }: typeof import("./modules/loader.ts") = require("./modules/loader.ts");
     const fetchChunk = (hash: string): Uint8Array => (send(Kind.chunk, 0, hash, undefined) as [string, Uint8Array])[1];
     this.#loader = new ModuleLoader(this.#isolate, this.#context, new BuildFiles(this.#fileIndex, fetchChunk));

@@ -1,12 +1,23 @@
 import { errorMessage } from "../../base/errors.ts";
 import { byteSize, MAX_JSON_BYTES, MAX_PAYLOAD_BYTES } from "../frames.ts";
 import { MAX } from "../limits.ts";
-import { type End, type Frame, Kind, type Note, type Payload, RAN_CALLBACK } from "../protocol.ts";
+import {
+  describeRejection,
+  type End,
+  type Frame,
+  Kind,
+  type Note,
+  type Payload,
+  RAN_CALLBACK,
+  type Rejection,
+  TIMED_OUT,
+} from "../protocol.ts";
 import { flush, receive, send } from "./channel.ts";
 import type { PluginIsolate } from "./isolate.ts";
 import { requireStackRoom } from "./stack.ts";
 
-const TIMED_OUT = "Script execution timed out.";
+/** In a stack, the frames from this line on are the worker's, and name its files. */
+const WORKER_FRAMES = "\n    at (<isolated-vm boundary>)";
 
 const isPayload = (value: unknown): value is Payload | undefined =>
   value === undefined || typeof value === "string" || value instanceof Uint8Array;
@@ -27,6 +38,8 @@ export class RunningJob {
   #isRetired = false;
   #noteBytes = 0;
   #end: Frame | undefined;
+  /** Rejections that had no handler when their step ended. Each later step passes one to the guest. */
+  readonly #rejections: Rejection[] = [];
 
   /** Returns the `end` frame. Its id is 1 if the isolate can be used again. */
   async run(isolate: PluginIsolate, first: Frame): Promise<Frame> {
@@ -38,6 +51,10 @@ export class RunningJob {
       let wakeMs = this.#turnLoop(isolate, interruptMs);
       if (isolate.hasNativeWork) wakeMs = await this.#finishNativeWork(isolate, first);
       if (this.#end) {
+        for (const rejection of this.#rejections) {
+          const note: Note = { type: "log", level: "warn", text: describeRejection(rejection) };
+          this.#sendNote(JSON.stringify(note));
+        }
         // An unfinished effect's promise never settles, and could hang a later call, so such an isolate is not reused.
         this.#end.id = Number(this.#pendingEffects.size === 0 && !this.#isRetired && !isolate.isHeavy);
         return this.#end;
@@ -69,7 +86,8 @@ export class RunningJob {
     let startedAt: number | undefined;
     let mayFire = true;
     while (!this.#end) {
-      const step = { kind: Kind.step, id: Number(mayFire), json: "", interruptMs };
+      const json = this.#rejections.length > 0 ? JSON.stringify(this.#rejections.shift()) : "";
+      const step = { kind: Kind.step, id: Number(mayFire), json, interruptMs };
       const answer = this.#enter(isolate, () => isolate.deliver(step));
       if (typeof answer === "number" && answer !== RAN_CALLBACK) return answer;
       const now = performance.now();
@@ -100,8 +118,8 @@ export class RunningJob {
     const stack = thrown instanceof Error ? thrown.stack?.slice(-MAX.errorChars) : undefined;
     if (message === TIMED_OUT) return { status: "crash", code: "timeout", stack };
     if (!isolate.hasBundle) return { status: "crash", message: `Its bundle can't run: ${message}`, stack };
-    const note: Note = { type: "log", level: "warn", text: `A promise was rejected with no handler: ${message}` };
-    this.#sendNote(JSON.stringify(note));
+    const name = thrown instanceof Error ? thrown.name.slice(0, MAX.logLineChars) : undefined;
+    this.#rejections.push({ message, name, stack: stack?.split(WORKER_FRAMES)[0] });
     return undefined;
   }
 

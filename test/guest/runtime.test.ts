@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { sharedSandbox } from "../sandbox/support.ts";
+import { startSandbox } from "../support/sandbox.ts";
 import { sameAsNode } from "./compare.ts";
 
 sameAsNode({
@@ -56,6 +57,24 @@ sameAsNode({
     return [results, Object.keys(context).sort(), context.count, context.twice(4), typeof implicit, vm.isContext(context), new vm.Script("x * 2").runInNewContext({ x: 4 }),
       vm.runInThisContext("typeof process"), vm.compileFunction("return a + b + c", ["a", "b"], { contextExtensions: [{ c: 3 }] })(1, 2),
       await failures([() => new vm.Script("let = = 1"), () => vm.runInContext("1", {})]), (await attempt(() => vm.runInThisContext("\\nnull.x", "named.js"), "stack")).threw.stack.includes("named.js:2")];`,
+  "vm's timeout stops a script, and the plugin goes on": `
+    const context = vm.createContext({ steps: 0, vm }), own = new RangeError("own"), timeout = 20, ample = { timeout: 50_000 };
+    const stopped = await failures([() => vm.runInContext("for (;;) try { steps++; for (;;); } catch {}", context, { timeout: 200 }), () => new vm.Script("/(a+)+b/.test('a'.repeat(99))").runInThisContext({ timeout }),
+      () => vm.runInContext("vm.runInThisContext('for (;;);', { timeout: 10 })", context, ample)], "message");
+    const thrown = await Promise.try(() => vm.runInNewContext("throw own", { own }, ample)).catch((error) => error);
+    return [stopped, context.steps <= 1, thrown === own, vm.runInNewContext("own", { own }, ample) === own, await failures([0, 1.5, "1"].map((timeout) => () => vm.runInThisContext("1", { timeout })))];`,
+  "unhandledRejection hears what neither a promise nor a tick has handled": `
+    const seen = [], listen = (reason, promise) => seen.push([reason instanceof TypeError, reason.message ?? reason, promise instanceof Promise, /<isolated-vm/.test(reason.stack)]);
+    process.on("unhandledRejection", listen);
+    const late = (promise, handle) => process.nextTick(() => queueMicrotask(() => process.nextTick(() => handle(promise))));
+    for (const reject of [
+      () => Promise.reject(new TypeError("lost")), () => Promise.reject("text"),
+      () => late(Promise.reject(new Error("caught")), (promise) => promise.catch(() => {})),
+      () => late(Promise.reject({}), async (promise) => { try { await promise; } catch {} }),
+      () => late(Promise.reject(new Error("ignored")), () => Promise.reject(new Error("other")).catch(() => {})),
+    ]) { reject(); await timers.setImmediate(); seen.push("next"); }
+    process.off("unhandledRejection", listen);
+    return [seen, Promise.resolve().constructor === Promise];`,
   "v8.serialize writes Node's bytes": `
     const value = { map: new Map([[1n, Buffer.from("hi")]]), when: new Date(5), floats: new Float64Array([1.5]), pattern: /a/g };
     const cycle = { value }; cycle.self = cycle;
@@ -93,6 +112,25 @@ test("what a plugin can't do throws its advice at the moment of use", async () =
     "test of node:test",
   ];
   expect((await box.run(body)).output).toEqual(used.map((what) => `Plugins can't use ${what}`));
+});
+
+test("a rejection that nothing hears is logged once, also if the call ends first", async () => {
+  const body = `Promise.reject(new Error("early")); await new Promise(setImmediate);
+    Promise.reject(new Error("before a tick")); await new Promise(process.nextTick); Promise.reject(new Error("last"));`;
+  const { notes } = await box.run(body);
+  expect(notes.map(({ text }) => text.replace("A promise was rejected with no handler: ", ""))).toEqual([
+    "early",
+    "before a tick",
+    "last",
+  ]);
+});
+
+test("a flood of vm timeouts starts few timers, and a script that had none still fails if it was late", async () => {
+  const body = `const vm = process.getBuiltinModule("vm"), state = { ended: false };
+    for (let timeout = 50_000; timeout > 20_000; timeout -= 100) vm.runInThisContext("1", { timeout });
+    try { vm.runInNewContext("for (let i = 0; i < 2e7; i++); ended = true", state, { timeout: 1 }); } catch ({ code }) { return [code, state.ended]; }`;
+  await using own = startSandbox();
+  expect((await own.run(body)).output).toEqual(["ERR_SCRIPT_EXECUTION_TIMEOUT", true]);
 });
 
 test("process.exit ends the call, even if it is caught, and stdout is the log", async () => {

@@ -2,9 +2,10 @@ import { invalidType } from "./shared/errors.ts";
 import { refuse } from "./unavailable.ts";
 import { Context } from "./vm/context.ts";
 
-// node:vm. The `timeout` option has no effect, because only the call's own time limit can stop code.
+// node:vm.
 
-type Options = string | { filename?: string; lineOffset?: number };
+type RunOptions = { timeout?: number };
+type Options = string | ({ filename?: string; lineOffset?: number } & RunOptions);
 type FunctionOptions = Exclude<Options, string> & { contextExtensions?: object[]; parsingContext?: object };
 
 const contexts = new WeakMap<object, Context>();
@@ -44,34 +45,39 @@ function withName(code: string, options: Options = {}): string {
   return `${"\n".repeat(Math.max(0, lineOffset))}${body}\n//# sourceURL=${filename.replace(/[\s"']/g, "_")}`;
 }
 
-export const runInThisContext = (code: string, options?: Options): unknown => evaluateGlobally(withName(code, options));
+function run(work: () => unknown, options: Options | undefined): unknown {
+  const timeoutMs = (options as RunOptions | undefined)?.timeout;
+  if (timeoutMs === undefined) return work();
+  return (require("./vm-timeout.ts") as typeof import("./vm-timeout.ts")).runWithTimeout(work, timeoutMs);
+}
+
+export const runInThisContext = (code: string, options?: Options): unknown =>
+  run(() => evaluateGlobally(withName(code, options)), options);
 
 export const runInContext = (code: string, context: object, options?: Options): unknown =>
-  findContext(context).run(withName(code, options));
+  run(() => findContext(context).run(withName(code, options)), options);
 
 export const runInNewContext = (code: string, sandbox?: object, options?: Options): unknown =>
   runInContext(code, createContext(sandbox), options);
 
 export class Script {
   readonly #code: string;
-  readonly #options: Options | undefined;
 
   constructor(code: string, options?: Options) {
-    this.#code = code;
-    this.#options = options;
-    new Function(withName(code)); // Throws the SyntaxError now, as Node does.
+    this.#code = withName(code, options);
+    new Function(this.#code); // Throws the SyntaxError now, as Node does.
   }
 
-  runInThisContext(): unknown {
-    return runInThisContext(this.#code, this.#options);
+  runInThisContext(options?: RunOptions): unknown {
+    return run(() => evaluateGlobally(this.#code), options);
   }
 
-  runInContext(context: object): unknown {
-    return runInContext(this.#code, context, this.#options);
+  runInContext(context: object, options?: RunOptions): unknown {
+    return run(() => findContext(context).run(this.#code), options);
   }
 
-  runInNewContext(sandbox?: object): unknown {
-    return runInNewContext(this.#code, sandbox, this.#options);
+  runInNewContext(sandbox?: object, options?: RunOptions): unknown {
+    return this.runInContext(createContext(sandbox), options);
   }
 
   /** A cache is machine code, which a plugin never gets or gives. */

@@ -1,5 +1,6 @@
 import { MB } from "../../../base/bytes.ts";
 import { CHUNK_BYTES, type Extent, type FileIndex } from "../../modules/stored-files.ts";
+import { requireStackRoom } from "../stack.ts";
 import { RecentValues } from "./recent.ts";
 
 /** Decompressed chunks, by hash. A guest reaches only those that its own build lists. */
@@ -48,6 +49,7 @@ export class BuildFiles {
   #loadChunk(hash: string): Buffer {
     let chunk = recentChunks.get(hash);
     if (!chunk) {
+      requireStackRoom();
       const { zstdDecompressSync } = process.getBuiltinModule("node:zlib");
       chunk = zstdDecompressSync(this.#fetch(hash), { maxOutputLength: CHUNK_BYTES });
       recentChunks.add(hash, chunk, chunk.buffer.byteLength);

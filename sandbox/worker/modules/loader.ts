@@ -4,6 +4,7 @@ import { inspect } from "node:util";
 import type IsolatedVm from "isolated-vm";
 import { MB } from "../../../base/bytes.ts";
 import type { LoaderPort } from "../../modules/stored-files.ts";
+import { requireStackRoom } from "../stack.ts";
 import type { BuildFiles } from "./files.ts";
 import { type PreparedCode, prepareModule, prepareScript, SCRIPT_START } from "./prepare.ts";
 import { RecentValues } from "./recent.ts";
@@ -19,6 +20,7 @@ const recentCode = new RecentValues<PreparedCode & { cachedData?: CodeCache }>(6
 /** Reads a promise without waiting: the worker's event loop stands still during a job. Only `inspect` can do that. */
 function peek(promise: Promise<unknown>): { isPending: boolean; error?: Error } {
   promise.catch(() => {});
+  requireStackRoom(); // The hook below must come off again.
   let error: Error | undefined;
   Reflect.set(Error.prototype, inspect.custom, function (this: Error): string {
     error = this;
@@ -95,6 +97,7 @@ export class ModuleLoader {
     prepare: (name: string, text: string) => PreparedCode,
     compile: (code: string, options: IsolatedVm.ScriptInfo) => T,
   ): PreparedCode & { compiled: T } {
+    requireStackRoom(); // The lexer, the caches and Node's TypeScript compiler serve every plugin in this worker.
     if (typeof source === "string") {
       const prepared = prepare(filename, source);
       return { ...prepared, compiled: compile(prepared.code, { filename }) };
@@ -106,6 +109,7 @@ export class ModuleLoader {
     const prepared = prepare(filename, this.#readText(source));
     const compiled = compile(prepared.code, { filename, produceCachedData: true });
     const { cachedData } = compiled as IsolatedVm.CachedDataResult;
+    // A code cache takes about as much room as its code.
     recentCode.add(key, { ...prepared, cachedData }, key.length + 2 * prepared.code.length);
     return { ...prepared, compiled };
   }

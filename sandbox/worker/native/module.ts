@@ -11,8 +11,11 @@ export type NativeFunctions = Record<string, (...args: never[]) => unknown>;
 export interface NativeContext {
   /** The isolate's memory limit. No argument or result may be larger. */
   memoryBytes: number;
-  /** Runs the function that the guest gave `answerNative` for `module`. Boundary: its result is the plugin's choice. */
-  callGuest(module: string, message: string): unknown;
+  /**
+   * Runs the function that the guest gave `answerNative` for `module`, and throws if that takes over `timeoutMs`.
+   * Boundary: its result is the plugin's choice.
+   */
+  callGuest(module: string, message: string, timeoutMs?: number): unknown;
   /** The sizes of the isolate's heap, in bytes, under the names that node:v8 gives them. */
   readHeap(): HeapStatistics;
   /** Runs `free` when the isolate is disposed of. */

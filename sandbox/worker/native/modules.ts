@@ -8,5 +8,6 @@ export const NATIVE_MODULES: Readonly<Record<string, () => NativeModule>> = {
   tls: () => (require("./tls.ts") as typeof import("./tls.ts")).createTls,
   url: () => (require("./url.ts") as typeof import("./url.ts")).createUrl,
   v8: () => (require("./v8.ts") as typeof import("./v8.ts")).createV8,
+  vm: () => (require("./vm.ts") as typeof import("./vm.ts")).createVm,
   zlib: () => (require("./zlib.ts") as typeof import("./zlib.ts")).createZlib,
 };

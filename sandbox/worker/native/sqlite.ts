@@ -4,6 +4,7 @@ import { LINE_FD } from "../../sqlite/commands.ts";
 import type { Engine } from "../../sqlite/engine.ts";
 import { BlockingPipe, MessageKind } from "../../sqlite/pipe.ts";
 import { die } from "../lifeline.ts";
+import { requireStackRoom } from "../stack.ts";
 import type { NativeContext } from "./module.ts";
 
 /** A guest can't tell when a plugin has dropped a database without closing it, so its isolate is retired instead. */
@@ -36,8 +37,10 @@ export function createSqlite(context: NativeContext): SqliteFunctions {
   let engine: Engine | undefined;
   const isolateName = randomUUID();
   const getEngine = (): Engine => {
+    if (engine) return engine;
+    requireStackRoom();
     const { Engine } = require("../../sqlite/engine.ts") as typeof import("../../sqlite/engine.ts");
-    engine ??= new Engine((reply) => String(context.callGuest("sqlite", reply)));
+    engine = new Engine((reply) => String(context.callGuest("sqlite", reply)));
     return engine;
   };
   context.onDispose(() => engine?.closeAll());
