@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { findNewPlaceholder } from "../../base/secrets/placeholders.ts";
 import type { Declaration } from "../../sandbox/build.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { getSlot, type Slot } from "../lifecycle/state.ts";
@@ -80,6 +81,15 @@ const OUT_OF_TIME: Attempt = {
   },
 };
 
+const LACKS_SECRET: Difference = {
+  in: "unrecorded",
+  text: "it is not replayable, since it used a secret, which its record leaves out",
+};
+
+/** Whether a replay would be given a placeholder where the call may have had the secret itself. */
+const isRedacted = ({ input, answers, stored }: StoredRecord): boolean =>
+  findNewPlaceholder(JSON.stringify([input, answers, stored])) !== undefined;
+
 /** Isolates are cached by build id. With a new id, dropping the replay's isolate leaves those of real calls warm. */
 const withOwnId = (build: StoredBuild): StoredBuild => ({ ...build, id: randomUUID() });
 
@@ -97,7 +107,7 @@ export async function replay(
   const known = store.records.findReplay(build.sourceHash);
   if (known?.covered === covered && known.against === against) return known;
 
-  const stored = undone.size > 0 ? store.builds.find(slot.build?.id) : undefined;
+  const stored = store.builds.find(slot.build?.id);
   const [proposed, active] = [withOwnId(build), stored && withOwnId(stored)];
   const report: ReplayReport = structuredClone(NOTHING_REPLAYED);
   const vouched: number[] = [];
@@ -105,6 +115,18 @@ export async function replay(
   const { redactor } = store.head;
   const run = async (one: StoredBuild, record: StoredRecord): Promise<Attempt> =>
     performance.now() < deadline ? attempt(sandbox, one, record, { warm: true, signal }) : OUT_OF_TIME;
+  const repeats = (record: StoredRecord, { outcome, deeds, obstacle }: Attempt): boolean =>
+    !!outcome &&
+    !obstacle &&
+    findDifferences(record, redactor.json({ result: toResult(outcome), deeds })).next().done === true;
+  /** A redacted record shows a real change only if the active build still repeats it. */
+  const runProposed = async (record: StoredRecord): Promise<Attempt> => {
+    const tried = await run(proposed, record);
+    if (tried.obstacle || !isRedacted(record) || repeats(record, tried)) return tried;
+    const baseline = active && (await run(active, record));
+    if (baseline && repeats(record, baseline)) return tried;
+    return { ...tried, obstacle: baseline === OUT_OF_TIME ? baseline.obstacle : LACKS_SECRET };
+  };
   /** What the active build does on the call, or `undefined` if that can't be found out. */
   const findExpected = async (record: StoredRecord): Promise<Pick<StoredRecord, "result" | "deeds"> | undefined> => {
     if (!undone.has(record.id)) return record;
@@ -116,7 +138,7 @@ export async function replay(
   try {
     for (const record of records.toSorted((a, b) => Number(a.crashed) - Number(b.crashed))) {
       const expected = await findExpected(record);
-      const tried = await run(proposed, record);
+      const tried = await (undone.has(record.id) ? run(proposed, record) : runProposed(record));
       if (record.crashed && !record.result.ok) {
         const fate = describeReplayedCrash(tried);
         // A crash that an earlier build had fixed is reported only if it is back.

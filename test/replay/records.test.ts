@@ -1,3 +1,4 @@
+import { generateKeyPairSync } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -55,4 +56,23 @@ test("no record and no report holds a secret, wherever it turned up", async () =
   const kept = readdirSync(folder).filter((name) => /^(state|audit)/.test(name));
   expect(kept).toContain("state.db");
   for (const name of kept) expect(readFileSync(join(folder, name), "latin1")).not.toContain(value);
+});
+
+test("a call that computed with a key is not replayable, and one that only read past it still shows its changes", async () => {
+  const pem = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" });
+  const t = await start({ "in/dev.pem": pem });
+  const plugin = (lines) => ({
+    permissions: { read: ["in/**"] },
+    top: 'import { sign } from "node:crypto";',
+    signs: 'return sign(null, Buffer.from("a"), fs.readFileSync("in/dev.pem", "utf8")).toString("hex");',
+    counts: `return fs.readFileSync("in/dev.pem", "utf8").split("\\n").length + ${lines};`,
+  });
+  await t.install(plugin(0));
+  await t.output("signs");
+  await t.output("counts");
+  const { replay } = await t.reviewed({ ...plugin(1), version: "1.0.1" });
+  expect(Object.fromEntries(replay.calls.map(({ tool, differences }) => [tool, differences[0].text]))).toEqual({
+    signs: "it is not replayable, since it used a secret, which its record leaves out",
+    counts: "output was 4, and is now 5",
+  });
 });
