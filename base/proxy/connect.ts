@@ -57,17 +57,34 @@ export async function fetchWithProxy(
   return fetch(url, { ...init, dispatcher: new Dispatcher1Wrapper(await shared) } as RequestInit);
 }
 
+/** Overlapping uses share one swap. Otherwise the last to end would put back the dispatcher of another, now closed. */
+let globalSwap: { users: number; undo: Promise<() => void> } | undefined;
+
+async function swapGlobalDispatcher(env: NodeJS.ProcessEnv): Promise<() => void> {
+  const { getGlobalDispatcher, setGlobalDispatcher } = await loadUndici();
+  const during = await createDispatcher(env);
+  const before = getGlobalDispatcher();
+  setGlobalDispatcher(during);
+  return () => {
+    setGlobalDispatcher(before);
+    void during.close();
+  };
+}
+
 /** Runs a library's code that can only use the global `fetch`, with the proxy that `env` names for `url`. */
 export async function withGlobalProxy<T>(url: string, env: NodeJS.ProcessEnv, work: () => Promise<T>): Promise<T> {
   if (!chooseProxy(new URL(url), env)) return work();
-  const { getGlobalDispatcher, setGlobalDispatcher } = await loadUndici();
-  const [before, during] = [getGlobalDispatcher(), await createDispatcher(env)];
-  setGlobalDispatcher(during);
+  globalSwap ??= { users: 0, undo: swapGlobalDispatcher(env) };
+  const swap = globalSwap;
+  swap.users++;
+  const undo = await swap.undo;
   try {
     return await work();
   } finally {
-    setGlobalDispatcher(before);
-    void during.close();
+    if (--swap.users === 0) {
+      globalSwap = undefined;
+      undo();
+    }
   }
 }
 

@@ -131,3 +131,12 @@ test("a library's use of the global fetch goes through the proxy, and only for a
   ]);
   expect(proxy.seen).toEqual([`GET ${server.url}/during`]);
 });
+
+test("uses of the global fetch that overlap keep the proxy until the last has ended", async () => {
+  const [proxy, server] = [await startProxy(), await serve(respond)];
+  const get = async (path) => (await fetch(server.url + path)).text();
+  const first = withGlobalProxy(server.url, proxy.env, () => get("/first"));
+  await withGlobalProxy(server.url, proxy.env, () => first.then(() => get("/second")));
+  expect(await get("/after")).toBe("/after");
+  expect(proxy.seen).toEqual([`GET ${server.url}/first`, `GET ${server.url}/second`]);
+});
