@@ -10,6 +10,7 @@ import { byName } from "../../base/text.ts";
 import { hashSources, type Sources } from "../build.ts";
 import { MAX } from "../limits.ts";
 import type { Place } from "../place.ts";
+import { mayHoldKeys } from "../secrets/key-values.ts";
 import { encodeDataFile, isDataFile, readsOwnFolder } from "./data-files.ts";
 import { CODE_FILE, isImportable, isSourceFile, isSourceFolder } from "./file-types.ts";
 import { CompileError, type Problem } from "./problem.ts";
@@ -88,7 +89,8 @@ function readSources(folder: string, paths: string[], visited: Visited, disk: Pr
     for (const entry of readdirSync(absolute, { withFileTypes: true })) {
       const wanted = entry.isDirectory() ? isSourceFolder(entry.name) : isSourceFile(entry.name);
       if (wanted) read(`${path}/${entry.name}`, isLinked);
-      else if (entry.isFile() && isDataFile(entry.name)) dataFiles.push(`${path}/${entry.name}`);
+      else if (entry.isFile() && isDataFile(entry.name) && !(isLinked && mayHoldKeys(entry.name)))
+        dataFiles.push(`${path}/${entry.name}`);
     }
   }
   for (const path of paths) read(path, false);
@@ -97,7 +99,7 @@ function readSources(folder: string, paths: string[], visited: Visited, disk: Pr
     : sources;
 }
 
-/** No path is itself a link, and any link on the way to it has been checked. Key files are dotfiles, so none is here. */
+/** No path is itself a link, and any link on the way to it has been checked. */
 function readDataFiles(folder: string, paths: string[], visited: Visited): Sources {
   const sources: Sources = {};
   let bytes = 0;

@@ -23,7 +23,7 @@ export function readSyntax(code: string): ModuleSyntax {
 export const readClause = (code: string, { ss, s }: ImportSpecifier): string =>
   code
     .slice(ss + "import".length, s - 1)
-    .replace(/\/\*.*?\*\/|\/\/[^\n]*/gs, " ")
+    .replace(/\/\*.*?(?:\*\/|$)|\/\/[^\n]*/gs, " ")
     .replace(/from\s*$/, "")
     .trim();
 

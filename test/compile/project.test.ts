@@ -108,6 +108,8 @@ test("an import that can't be followed says why, at its line, and shows nothing 
     ".env.json": '"PLANTED"',
     ".aws/keys.json": '"PLANTED"',
     "key.pem": "PLANTED",
+    "config/secrets.yaml": "PLANTED",
+    "service-account.json": '"PLANTED"',
     "latin.ts": Buffer.from("// caf\xe9", "latin1"),
     "huge.json": " ".repeat(MAX_IMPORTED.bytes + 1),
     "package.json": json({ workspaces: ["unbuilt"] }),
@@ -128,6 +130,8 @@ test("an import that can't be followed says why, at its line, and shows nothing 
     "../../../outside.json": "outside the project",
     "../../../absent.json": "outside the project",
     linked: "linked from outside",
+    "../../config/secrets.yaml": "where keys are kept",
+    "../../service-account": "where keys are kept",
     "../../key.pem": "is not code, JSON or text",
     "../../latin": "Save it as UTF-8",
     "../../huge.json": "over the limit of 8 MB",
@@ -158,6 +162,25 @@ test("rho's own state can't be imported or linked to, even inside the project", 
   rmSync(join(box.plugins, "demo.ts"));
   link(box.plugins, "demo", "../..");
   expect(snapshot(bounds)).toEqual([problem("unreadable", "demo/state", 1, "outside the project")]);
+});
+
+test("a folder that a plugin links to gives its data files, but not its keys", () => {
+  writeFiles(box.root, {
+    "tools/index.ts": "import.meta.url;",
+    "tools/a.wasm": "",
+    "tools/a.pem": "",
+    "tools/id_rsa": "",
+  });
+  link(box.plugins, "demo", "../../tools");
+  expect(Object.keys(snapshot().sources).sort()).toEqual(["demo/a.wasm", "demo/index.ts"]);
+});
+
+test("an import is followed past a comment, and a flood of imports is refused", () => {
+  writeFiles(box.plugins, { "demo.ts": 'import(// Seldom needed.\n"../../a.env");' });
+  writeFiles(box.root, { "a.env.ts": `import "./${".git/".repeat(200_000)}";` });
+  expect(Object.keys(snapshot().sources)).toContain("../../a.env.ts");
+  writeFiles(box.root, { "a.env.ts": Array.from({ length: 200_000 }, (_, n) => `import "./${n}";`).join("") });
+  expect(snapshot()).toMatchObject([{ code: "too_large", message: expect.stringContaining("100,000 paths") }]);
 });
 
 test("an import in a comment, a string or a file that nothing imports leaves the sources as they were", () => {

@@ -1,14 +1,24 @@
 import { readFileSync, realpathSync, type Stats, statSync } from "node:fs";
-import { dirname, relative, sep } from "node:path";
+import { basename, dirname, relative, sep } from "node:path";
 import { formatBytes, MB } from "../../../base/bytes.ts";
 import { errorCode } from "../../../base/errors.ts";
 import { orUndefined } from "../../../base/fallback.ts";
 import { foldCase, isWithin } from "../../../base/paths.ts";
 import type { Bounds } from "../../effects/files/rules.ts";
 import { isKeyFile } from "../../secrets/key-files.ts";
+import { mayHoldKeys } from "../../secrets/key-values.ts";
+import { isImportable } from "../file-types.ts";
+import { type CompileError, compileError } from "../problem.ts";
 
 /** Bounds on the files that one plugin imports from the project. docs/reference/limits.md lists the same ones. */
-export const MAX_IMPORTED = { bytes: 8 * MB, files: 2000 } as const;
+export const MAX_IMPORTED = { bytes: 8 * MB, files: 2000, imports: 50_000, paths: 100_000 } as const;
+
+/** Following imports blocks the host process, so past these limits all of it stops, and not only one import. */
+export const tooManyImports = (): CompileError =>
+  compileError(
+    "too_large",
+    `Its imports from the project are past their limit of ${MAX_IMPORTED.imports.toLocaleString("en")} imports, or ${MAX_IMPORTED.paths.toLocaleString("en")} paths to try. Import a smaller module.`,
+  );
 
 export type ProjectBounds = Pick<Bounds, "root" | "hidden">;
 
@@ -21,14 +31,18 @@ export const isInNodeModules = (root: string, path: string): boolean =>
 export const isHidden = ({ hidden }: ProjectBounds, real: string): boolean =>
   hidden.some((folder) => isWithin(foldCase(folder), foldCase(real)));
 
-// Boundary: plugin -> disk. What a plugin imports reaches its build, its trials and errors that a model reads. So it
-// may import only what the agent may read: no key file, and nothing outside the project or in rho's state.
+/** A name such as "./app.env" may be short for app.env.ts, so `mayHoldKeys` judges only those with a known ending. */
+const holdsKeys = (name: string): boolean =>
+  isKeyFile(name) || (isImportable(name) && mayHoldKeys(basename(name))) || foldCase(name).split(sep).includes(".git");
+
+// Boundary: plugin -> disk. What a plugin imports reaches its build, its trials and errors that a model reads, with no
+// `read` and unredacted. So it may import no file of keys, and nothing outside the project or in rho's state.
 /** Says why nothing may be imported from `path`, whose real path is `real`, or gives nothing if it may. */
 export function findObjection(bounds: ProjectBounds, path: string, real: string): string | undefined {
   const { root } = bounds;
   if (!isWithin(root, real) || isHidden(bounds, real)) return "leads outside the project. Copy the file in.";
   const names = [path, real].map((spelling) => relative(root, spelling));
-  if (names.some((name) => isKeyFile(name) || foldCase(name).split(sep).includes(".git"))) {
+  if (names.some(holdsKeys)) {
     return "is where keys are kept, so it can't be imported. Use a secret, or read the file with the read permission.";
   }
   return isInNodeModules(root, real) ? "is in node_modules. Import the package by its name." : undefined;
@@ -46,18 +60,18 @@ export class ProjectDisk {
   /** Each path that was looked at, with its stats then. A path where nothing was counts too. */
   readonly seen = new Map<string, Stats | undefined>();
   readonly #texts = new Map<string, string>();
+  readonly #manifests = new Map<string, Record<string, unknown> | undefined>();
 
   constructor(bounds: ProjectBounds) {
     this.bounds = bounds;
   }
 
   stat(path: string): Stats | undefined {
-    if (!this.seen.has(path))
-      this.seen.set(
-        path,
-        orUndefined(() => statSync(path, { throwIfNoEntry: false })),
-      );
-    return this.seen.get(path);
+    if (this.seen.has(path)) return this.seen.get(path);
+    if (this.seen.size >= MAX_IMPORTED.paths) throw tooManyImports();
+    const stats = orUndefined(() => statSync(path, { throwIfNoEntry: false }));
+    this.seen.set(path, stats);
+    return stats;
   }
 
   /** Gives the real path of a file, or nothing if `path` is not one. */
@@ -87,7 +101,11 @@ export class ProjectDisk {
 
   /** Gives the fields of the package.json in a folder, or nothing if there is none that can be read. */
   readManifest(folder: string): Record<string, unknown> | undefined {
-    return orUndefined(() => ({ ...JSON.parse(this.read(`${folder}/package.json`)) }));
+    if (this.#manifests.has(folder)) return this.#manifests.get(folder);
+    const path = `${folder}/package.json`;
+    const manifest = this.stat(path) && orUndefined(() => ({ ...JSON.parse(this.read(path)) }));
+    this.#manifests.set(folder, manifest);
+    return manifest;
   }
 
   /** Lists a folder and those above it, up to `top`. */

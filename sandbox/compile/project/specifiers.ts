@@ -12,6 +12,8 @@ export interface Specifier {
 const SKIPPED = /Comment$|^WhiteSpace$|^LineTerminatorSequence$/;
 /** The three tokens before a specifier, joined by spaces. */
 const BEFORE_SPECIFIER = /(?<!\.) (from|import|import \(|require \()$/;
+/** No file has a longer path. Some checks of a path take a time that grows with the square of its length. */
+const MAX_SPECIFIER_CHARS = 1024;
 
 export function findSpecifiers(code: string, file: string): Specifier[] {
   const found: Specifier[] = [];
@@ -20,7 +22,8 @@ export function findSpecifiers(code: string, file: string): Specifier[] {
   for (const { type, value } of /\.(tsx|jsx)$/.test(file) ? tokenize(code, { jsx: true }) : tokenize(code)) {
     offset += value.length;
     if (SKIPPED.test(type)) continue;
-    if ((type === "StringLiteral" || type === "NoSubstitutionTemplate") && BEFORE_SPECIFIER.test(before.join(" "))) {
+    const isText = type === "StringLiteral" || type === "NoSubstitutionTemplate";
+    if (isText && value.length <= MAX_SPECIFIER_CHARS && BEFORE_SPECIFIER.test(before.join(" "))) {
       const start = offset - value.length + 1;
       found.push({ text: value.slice(1, -1), start, isTypeOnly: isTypeOnly && before[2] === "from" });
     }
@@ -32,9 +35,9 @@ export function findSpecifiers(code: string, file: string): Specifier[] {
   return found;
 }
 
-/** Lists all that may be a specifier, and also text in comments and strings. It is far quicker than `findSpecifiers`. */
+/**
+ * Lists all that may be a specifier, and also text in comments and strings. One that may follow a comment is given as
+ * "". It is far quicker than `findSpecifiers`.
+ */
 export const guessSpecifiers = (code: string): string[] =>
-  Array.from(
-    code.matchAll(/\b(?:from|import|require)\b(?:[\s(]|\/\*[^*]*\*\/)*["'`]([^"'`\n]+)/g),
-    ([, text = ""]) => text,
-  );
+  Array.from(code.matchAll(/\b(?:from|import|require)\b[\s(]*(?:["'`]([^"'`\n]+)|\/[/*])/g), ([, text = ""]) => text);

@@ -7,7 +7,7 @@ import { realPath } from "../../../base/paths.ts";
 import type { Sources } from "../../build.ts";
 import { parsePackageName } from "../../modules/paths.ts";
 import { isImportable, MODULE_FILE } from "../file-types.ts";
-import { MAX_IMPORTED, type ProjectDisk, Refusal } from "./disk.ts";
+import { MAX_IMPORTED, type ProjectDisk, Refusal, tooManyImports } from "./disk.ts";
 import { findByPath, IMPORT_MAP, type ImportMap, isOwnSource, type Target } from "./import-map.ts";
 import { ProjectResolver } from "./resolve.ts";
 import { findSpecifiers, guessSpecifiers, type Specifier } from "./specifiers.ts";
@@ -65,7 +65,7 @@ class Tracer {
     const found: [importer: string, specifier: string, target: Target][] = [];
     const compilerOptions = {};
     const queue = new Set([entry]);
-    let bytes = 0;
+    let [bytes, imports] = [0, 0];
     for (const importer of queue) {
       if (!MODULE_FILE.test(importer)) continue;
       const isOwn = isOwnSource(name, importer);
@@ -74,6 +74,7 @@ class Tracer {
       Object.assign(compilerOptions, { ...options, ...compilerOptions });
       for (const { text, isTypeOnly } of this.#listSpecifiers(importer, sources[importer] ?? "", options)) {
         if (isBuiltin(text) || text === "rho:plugin" || (isTypeOnly && !isOwn && !followsTypes)) continue;
+        if (++imports > MAX_IMPORTED.imports) throw tooManyImports();
         if (isOwn && this.#isSelfContained(importer, text)) {
           queue.add(findByPath(this.#plugin.sources, importer, text) ?? entry);
           continue;
@@ -105,7 +106,8 @@ class Tracer {
     const map: ImportMap = { folder: relative(this.#disk.bounds.root, this.#folder), targets: {}, compilerOptions };
     for (const [importer, specifier, target] of found) {
       if (target === findByPath(sources, importer, specifier)) continue;
-      map.targets[importer] = { ...map.targets[importer], [specifier]: target };
+      map.targets[importer] ??= Object.create(null) as Record<string, Target>;
+      map.targets[importer][specifier] = target;
     }
     if (found.length > 0) sources[IMPORT_MAP] = JSON.stringify(map);
     return { sources, refusals };

@@ -10,13 +10,16 @@ export function listCheckedFiles({ name, sources: built, project }: Snapshot): [
   const sources = project?.withTypes ?? built;
   const map = readImportMap(sources);
   function redirectImports(file: string, code: string): string {
-    return findSpecifiers(code, file).reduceRight((result, { text, start }) => {
+    let [result, copied] = ["", 0];
+    for (const { text, start } of findSpecifiers(code, file)) {
       const target = findInMap(map, file, text) ?? findByPath(sources, file, text);
-      if (!target || (typeof target === "string" && isOwnSource(name, target) && text.startsWith("./"))) return result;
+      if (!target || (typeof target === "string" && isOwnSource(name, target) && text.startsWith("./"))) continue;
       const path =
         typeof target === "string" ? toVirtualPath(target).replace(/\.d\.([cm]?)ts$/, ".$1js") : target.specifier;
-      return result.slice(0, start) + path.replace(/["'`\\$]/g, "\\$&") + result.slice(start + text.length);
-    }, code);
+      result += code.slice(copied, start) + path.replace(/["'`\\$]/g, "\\$&");
+      copied = start + text.length;
+    }
+    return result + code.slice(copied);
   }
   return Object.entries(sources)
     .filter(([file]) => file !== IMPORT_MAP)
