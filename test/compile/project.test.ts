@@ -175,6 +175,20 @@ test("a folder that a plugin links to gives its data files, but not its keys", (
   expect(Object.keys(snapshot().sources).sort()).toEqual(["demo/a.wasm", "demo/index.ts"]);
 });
 
+test("a folder of the project that an installed package depends on is copied without its keys", async () => {
+  writeFiles(box.root, {
+    "node_modules/outer/package.json": json({ peerDependencies: { inner: "*" } }),
+    "node_modules/outer/index.js": 'exports.list = () => require("fs").readdirSync(require("inner"));',
+    "inner/package.json": "{}",
+    "inner/index.js": "module.exports = __dirname;",
+    "inner/secrets.json": "{}",
+  });
+  link(box.root, "node_modules/inner", "../inner");
+  const parts = { top: 'import { list } from "outer";', body: "return list().sort();", examples: "{ input: {} }" };
+  const build = await box.accepted(plugin({ ...parts, parameters: '{ type: "object" }' }));
+  expect((await box.callBuild(build, {})).output).toEqual(["index.js", "package.json"]);
+});
+
 test("an import is followed past a comment, and a flood of imports is refused", () => {
   writeFiles(box.plugins, { "demo.ts": 'import(// Seldom needed.\n"../../a.env");' });
   writeFiles(box.root, { "a.env.ts": `import "./${".git/".repeat(200_000)}";` });

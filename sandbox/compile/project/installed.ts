@@ -4,13 +4,14 @@ import { join, posix } from "node:path";
 import { formatBytes } from "../../../base/bytes.ts";
 import { errorMessage } from "../../../base/errors.ts";
 import { isKeyFile } from "../../secrets/key-files.ts";
+import { mayHoldKeys } from "../../secrets/key-values.ts";
 import { toVirtualPath } from "../own-files.ts";
 import { MAX_PACKAGES, overLimit } from "../packages/limits.ts";
 import { isPlatformPackage } from "../packages/native.ts";
 import type { PackageTree } from "../packages/tree.ts";
 import { CompileError, compileError } from "../problem.ts";
 import { findWord, type Snapshot } from "../snapshot.ts";
-import { type ProjectBounds, ProjectDisk, Refusal } from "./disk.ts";
+import { isInNodeModules, type ProjectBounds, ProjectDisk, Refusal } from "./disk.ts";
 import { type InstalledPackage, readImportMap } from "./import-map.ts";
 import { findInNodeModules } from "./resolve.ts";
 
@@ -67,11 +68,13 @@ class Copier {
     return root;
   }
 
-  // Boundary: project -> build. A link or a key file in a package's folder is left out.
+  // Boundary: project -> build. A link or a key file in a package's folder is left out. So is any other file of keys, if
+  // the package is a folder of the project that another package depends on.
   *#readFiles(real: string, prefix: string): Generator<[string, Uint8Array]> {
     for (const entry of readdirSync(join(real, prefix), { withFileTypes: true })) {
       const path = prefix + entry.name;
       if (path === "node_modules" || entry.name === ".git" || isKeyFile(path)) continue;
+      if (entry.isFile() && mayHoldKeys(entry.name) && !isInNodeModules("/", real)) continue;
       if (entry.isDirectory()) yield* this.#readFiles(real, `${path}/`);
       if (!entry.isFile()) continue;
       this.#bytes += statSync(join(real, path)).size;
