@@ -1,13 +1,38 @@
-import { expect, test } from "vitest";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, expect, test } from "vitest";
 import { replay } from "../../sandbox/effects/programs/canned.ts";
 import { emptyRecording, Playback } from "../../sandbox/effects/recording.ts";
-import { start } from "../trial/support.ts";
+import { project } from "../support/rho.ts";
+import { open } from "../trial/support.ts";
 
 const top = 'import { execSync, spawn } from "node:child_process"; import { once } from "node:events";';
 const permissions = { exec: ["cat", "git", "tr"] };
+const t = await open(project({ "a.txt": "text", "out/a": "" }, "my projé"));
+afterAll(async () => {
+  await t.close();
+  t[Symbol.dispose]();
+});
+
+test("a grant that can't take effect is refused when it is proposed", async () => {
+  const write = [".git/**", "**/Node_Modules/.cache/**", "{docs,.rho}/**", "rho.lock", ".husky/*", "CLAUDE.md", "out"];
+  const useful = ["**", "docs/CLAUDE.md", ".github/**", "app/(shop)/**"];
+  const others = {
+    read: [".", "*.+(ts|js)", "src\\**"],
+    net: ["localhost", "example.com:0"],
+    exec: ["cd"],
+    tools: ["bash", "work"],
+  };
+  t.save({ name: "writer", permissions: { read: [".git/HEAD"], write: [...write, ...useful] }, put: "return 1;" });
+  t.save({ permissions: { ...others, secrets: { TOKEN: [] } }, work: "return 1;" });
+  const { problems } = await t.rho.propose();
+  rmSync(join(t.plugins, "writer.ts"));
+  const refused = problems.map(({ message }) => /^The permission "(.*?)" can't take effect/.exec(message)?.[1]);
+  expect(refused.sort()).toEqual([...write, ...Object.values(others).flat(), "TOKEN"].sort());
+  expect(problems.find(({ message }) => message.includes('".git/**"')).message).toContain('exec: ["git"]');
+});
 
 test("examples, trials and replays serve node:child_process", async () => {
-  const t = await start({ "a.txt": "text" });
   const work = (line, word) => `if (input.talk) {
       const child = spawn("cat"); child.stdin.write("a"); await once(child.stdout, "data");
       child.stdin.end("b"); await once(child, "close"); return "talked";
@@ -40,22 +65,4 @@ test("a command that the first release recorded still replays", async () => {
   const pipes = { onStart() {}, onOutput: (...output) => void printed.push(output.map(String)) };
   const command = { program: "git", args: ["log", "a b"], cwd: "src", stdin: "text" };
   expect([await replay(playback)({ ...command, ...pipes }), printed]).toEqual([{ code: 1 }, [["stdout", "out"]]]);
-});
-
-test("a grant that can't take effect is refused when it is proposed", async () => {
-  const t = await start({ "out/a": "" });
-  const write = [".git/**", "**/Node_Modules/.cache/**", "{docs,.rho}/**", "rho.lock", ".husky/*", "CLAUDE.md", "out"];
-  const useful = ["**", "docs/CLAUDE.md", ".github/**", "app/(shop)/**"];
-  const others = {
-    read: [".", "*.+(ts|js)", "src\\**"],
-    net: ["localhost", "example.com:0"],
-    exec: ["cd"],
-    tools: ["bash", "work"],
-  };
-  t.save({ name: "writer", permissions: { read: [".git/HEAD"], write: [...write, ...useful] }, put: "return 1;" });
-  t.save({ permissions: { ...others, secrets: { TOKEN: [] } }, work: "return 1;" });
-  const { problems } = await t.rho.propose();
-  const refused = problems.map(({ message }) => /^The permission "(.*?)" can't take effect/.exec(message)?.[1]);
-  expect(refused.sort()).toEqual([...write, ...Object.values(others).flat(), "TOKEN"].sort());
-  expect(problems.find(({ message }) => message.includes('".git/**"')).message).toContain('exec: ["git"]');
 });
