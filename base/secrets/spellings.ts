@@ -51,6 +51,7 @@ export function spellings(value: string): string[] {
   const encoded = [
     ...quotedForms(value),
     ...escapedForms(value),
+    ...quotedForms(bytes.toString("latin1")), // A recording spells binary input this way.
     ...[inJson.replaceAll("/", "\\/"), hex, hex.toUpperCase(), ...base64Forms(bytes)],
     ...inUrls.flatMap((form) => [form, form.replace(/%../g, (escaped) => escaped.toLowerCase())]),
   ];

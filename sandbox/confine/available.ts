@@ -77,9 +77,23 @@ export async function confinementStatus(env: NodeJS.ProcessEnv, project: string)
   );
 }
 
-/** Tests whether a plugin's program gets its throw-away view of the project. Confinement must already work. */
-export async function hasThrowAwayView(env: NodeJS.ProcessEnv, project: string): Promise<boolean> {
+/** Resolves to undefined if the test command didn't run. */
+async function probeView(env: NodeJS.ProcessEnv, project: string): Promise<boolean | undefined> {
   const view = { read: [], write: [], protectedPaths: [] };
   const result = await probe(env, realPath(project), { variables: {}, view, sockets: [], homeLinks: {} });
-  return "code" in result && !result.lackedView;
+  return "code" in result ? !result.lackedView : undefined;
+}
+
+/** Tests whether a plugin's program gets its throw-away view of the project. Confinement must already work. */
+export const hasThrowAwayView = async (env: NodeJS.ProcessEnv, project: string): Promise<boolean> =>
+  (await probeView(env, project)) === true;
+
+/** The projects that have had a view. A test takes as long as a program does, so they are not tested again. */
+const viewed = new Set<string>();
+
+/** Whether there is certainly no view, which a test that failed or timed out doesn't show. */
+export async function lacksThrowAwayView(env: NodeJS.ProcessEnv, project: string): Promise<boolean> {
+  const hasView = viewed.has(project) || (await probeView(env, project));
+  if (hasView) viewed.add(project);
+  return hasView === false;
 }

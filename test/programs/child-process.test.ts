@@ -11,7 +11,7 @@ import { CASES } from "./node-cases.js";
 import { installRunner } from "./support.ts";
 
 const SECRET = "tk-4f9a81c2d7e05b63";
-const PASSWORD = "pw/7Hq2-xV9mL4";
+const PASSWORD = "pé/7Hq2-xV9mL4";
 const casesFile = join(import.meta.dirname, "node-cases.js");
 const rho = await startRho({ "src/a.txt": "text\n", "key.txt": SECRET, "README.md": "old\n", "out/old": "" });
 afterAll(() => rho[Symbol.asyncDispose]());
@@ -73,38 +73,6 @@ test("a file that a program wrote is read back by the call, and is put back if t
   expect(readFileSync(join(rho.root, "README.md"), "utf8")).toBe("old\n");
 });
 
-test("a secret is taken out across chunks, and a prompt with no newline still arrives", async () => {
-  await rho.setSecret("TOKEN", SECRET);
-  const code = `const child = cp.spawn("head -c 9 key.txt; sleep 0.1; cat key.txt | { head -c 9 >/dev/null; cat; }; echo; cat", { shell: true });
-    let seen = "";
-    const wait = async (end) => { while (!seen.endsWith(end)) seen += (await once(child.stdout, "data"))[0]; };
-    await wait("\\n"); child.stdin.write("name? "); await wait("name? ");
-    return [seen.includes(${JSON.stringify(SECRET.slice(0, 5))}), seen.includes("TOKEN")];`;
-  expect(await run(code)).toEqual({ ok: true, output: [false, true] });
-});
-
-test("a secret's value reaches a program as a variable or as input, and no exit of rho's", async () => {
-  await rho.setSecret("PASSWORD", PASSWORD);
-  const code = `const value = call.secretValue("PASSWORD"); const env = { PW: value };
-    const refusal = (...args) => { try { cp.execSync(...args); } catch (error) { return error.message; } };
-    const printed = cp.execSync('test "$PW" = "$(cat)" && echo "$PW" && echo "$PW" >&2 && echo \${#PW} > out/length',
-      { env, input: value, encoding: "utf8" });
-    return [printed, refusal("PW=" + value + " cat"), refusal("cat", { env: { "odd-name": value } }),
-      refusal('echo a > out/clean; { head -c 65530 /dev/zero; echo "$PW"; } > out/dump', { env })];`;
-  const onCommandLine = expect.stringMatching(/list of processes.*PGPASSWORD/s);
-  expect((await run(code)).output).toEqual([
-    `${placeholderFor("PASSWORD")}\n`,
-    onCommandLine,
-    onCommandLine,
-    expect.stringContaining("wrote the value of the secret PASSWORD to out/dump, so rho saved none"),
-  ]);
-  expect(readdirSync(join(rho.root, "out")).sort()).toEqual(["length", "old"]);
-  const holders = readdirSync(rho.base, { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile() && readFileSync(join(entry.parentPath, entry.name)).includes(PASSWORD))
-    .map(({ name }) => name);
-  expect(holders).toEqual(["secrets.json"]);
-});
-
 describe("runaway programs end with their call", () => {
   test("output without end waits for its reader", async () => {
     const mark = randomUUID();
@@ -127,4 +95,37 @@ describe("runaway programs end with their call", () => {
     expect(processesWith(seconds)).toEqual([]);
     expect(existsSync(join(rho.root, "node_modules"))).toBe(false);
   });
+});
+
+// These come last: once the project has a secret, all output is searched, which is slow for the floods above.
+test("a secret is taken out across chunks, and a prompt with no newline still arrives", async () => {
+  await rho.setSecret("TOKEN", SECRET);
+  const code = `const child = cp.spawn("head -c 9 key.txt; sleep 0.1; cat key.txt | { head -c 9 >/dev/null; cat; }; echo; cat", { shell: true });
+    let seen = "";
+    const wait = async (end) => { while (!seen.endsWith(end)) seen += (await once(child.stdout, "data"))[0]; };
+    await wait("\\n"); child.stdin.write("name? "); await wait("name? ");
+    return [seen.includes(${JSON.stringify(SECRET.slice(0, 5))}), seen.includes("TOKEN")];`;
+  expect(await run(code)).toEqual({ ok: true, output: [false, true] });
+});
+
+test("a secret's value reaches a program as a variable or as input, and no exit of rho's", async () => {
+  await rho.setSecret("PASSWORD", PASSWORD);
+  const code = `const value = call.secretValue("PASSWORD"); const env = { PW: value };
+    const refusal = (...args) => { try { cp.execSync(...args); } catch (error) { return error.message; } };
+    const printed = cp.execSync('test "$PW" = "$(cat)" && echo "$PW" && echo "$PW" >&2 && echo \${#PW} > out/length',
+      { env, input: Buffer.from(value), encoding: "utf8" });
+    return [printed, refusal("PW=" + value + " cat"), refusal("cat", { env: { "odd-name": value } }),
+      refusal('echo a > out/clean; { head -c 65530 /dev/zero; echo "$PW"; } > out/dump', { env })];`;
+  const onCommandLine = expect.stringMatching(/list of processes.*PGPASSWORD/s);
+  expect((await run(code)).output).toEqual([
+    `${placeholderFor("PASSWORD")}\n`,
+    onCommandLine,
+    onCommandLine,
+    expect.stringContaining("wrote the value of the secret PASSWORD to out/dump, so rho saved none"),
+  ]);
+  expect(readdirSync(join(rho.root, "out")).sort()).toEqual(["length", "old"]);
+  const holders = readdirSync(rho.base, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile() && readFileSync(join(entry.parentPath, entry.name)).includes(PASSWORD.slice(3)))
+    .map(({ name }) => name);
+  expect(holders).toEqual(["secrets.json"]);
 });

@@ -7,7 +7,7 @@ import { braceExpand } from "minimatch";
 import { KB } from "../../../base/bytes.ts";
 import { orUndefined } from "../../../base/fallback.ts";
 import { isWithin, realPath } from "../../../base/paths.ts";
-import { hasThrowAwayView } from "../../confine/available.ts";
+import { lacksThrowAwayView } from "../../confine/available.ts";
 import { type ConfineOptions, runConfined } from "../../confine/confine.ts";
 import { findGitPaths } from "../../confine/git.ts";
 import { type GitSetting, readGitSettings } from "../../confine/git-settings.ts";
@@ -81,7 +81,7 @@ export async function findWritableFolders(plugin: Plugin<FilePermissions>, bound
 async function findDirectFolders({ plugin, bounds, env, held }: ExecOptions): Promise<string[]> {
   const folders = await findWritableFolders(plugin, bounds);
   const needsCheck = folders.length > 0 && held?.size && plugin.permissions.toolchain.length > 0;
-  return needsCheck && (await hasThrowAwayView(env, bounds.root)) ? [] : folders;
+  return needsCheck && !(await lacksThrowAwayView(env, bounds.root)) ? [] : folders;
 }
 
 async function createRules(given: ExecOptions, settings: GitSetting[]): Promise<Rules> {
