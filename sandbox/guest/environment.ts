@@ -2,7 +2,7 @@ import { type ClockReading, type Environment, MAX_CLOCK_READINGS } from "../prot
 
 // A job's clock and `Math.random` come from its Environment, so that examples can fix them and replays repeat them.
 
-const RealDate = Date;
+export const RealDate: DateConstructor = Date;
 const { imul } = Math;
 
 let offsetMs = 0;

@@ -6,7 +6,7 @@ import { type Callback, loop, queueMicrotask, requireCallback, runCallback, runT
 // Timers, immediates, and the order in which Node's event loop runs them. None outlives its call.
 // Libraries share this module as "core-timers".
 
-export { realNow } from "./environment.ts";
+export { RealDate, realNow } from "./environment.ts";
 export { hasTicks, loop, nextTick, queueMicrotask } from "./ticks.ts";
 
 const waiting = new Map<number, Timeout>();

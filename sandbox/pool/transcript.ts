@@ -12,7 +12,7 @@ export class Transcript {
   #bytes = 0;
 
   add(request: string, given: Reply): void {
-    this.#bytes += request.length + given.json.length + byteSize(given.payload);
+    if (this.#bytes <= MAX_BYTES) this.#bytes += request.length + given.json.length + byteSize(given.payload);
     if (this.#bytes > MAX_BYTES) return;
     // The host reads the parts of a large file into one buffer, again and again.
     const { json, payload } = given;

@@ -1,4 +1,5 @@
 import type { FileKind, FileStat } from "../../../effects/files/requests.ts";
+import { RealDate } from "../../timers.ts";
 import { type Callback, callBack } from "../shared/callback.ts";
 import { codedError } from "../shared/errors.ts";
 
@@ -50,10 +51,10 @@ export class Stats {
     own.ctimeMs = ctimeMs;
     own.birthtimeMs = birthtimeMs;
     if (bigint) convertToBigInt(own);
-    own.atime = new Date(Math.round(atimeMs));
-    own.mtime = new Date(Math.round(mtimeMs));
-    own.ctime = new Date(Math.round(ctimeMs));
-    own.birthtime = new Date(Math.round(birthtimeMs));
+    own.atime = new RealDate(Math.round(atimeMs));
+    own.mtime = new RealDate(Math.round(mtimeMs));
+    own.ctime = new RealDate(Math.round(ctimeMs));
+    own.birthtime = new RealDate(Math.round(birthtimeMs));
   }
 }
 

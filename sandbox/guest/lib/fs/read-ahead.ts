@@ -5,7 +5,7 @@ import { isPackedFolder, unpackStat } from "../../../effects/files/packed-stats.
 import { type Habits, MAX_PLANNED } from "../../../effects/files/plan.ts";
 import type { FileEntry, FileStat, ReadAhead, ReadAheadEffect } from "../../../effects/files/requests.ts";
 import type { Payload } from "../../../protocol.ts";
-import { cleanups, cwd, onOtherEffect, performSync } from "../../bridge.ts";
+import { cleanups, cwd, hooks, onOtherEffect, performSync } from "../../bridge.ts";
 import { realNow } from "../../timers.ts";
 import { Scan } from "./scan.ts";
 
@@ -132,6 +132,8 @@ function findInBatch(given: string, use: Use, wanted: Content = "none"): Batch |
   if (!scan) return undefined;
   const path = normalize(given);
   if (path === "" || path.endsWith("/") !== (use === "list")) return undefined;
+  // An open database may hold writes to this file. Handing them over is an effect, and so drops the batch.
+  if (batch) hooks.beforeEffect?.(JSON.stringify({ op: `fs.${use === "lstat" ? "stat" : use}`, path: given }));
   const known = advance(path, use, wanted) ?? (readOn(path) ? advance(path, use, wanted) : undefined);
   if (known) return known === "found" ? batch : undefined;
   dropReadAhead();
