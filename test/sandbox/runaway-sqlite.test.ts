@@ -43,7 +43,7 @@ async function expectNothingLeft() {
 
 describe.for(["a.db", ":memory:"])("in %s", (path) => {
   test("an endless query is stopped at the deadline", async () => {
-    const outcome = await run(path, `db.exec("${NUMBERS} select count(*) from n");`, { timeoutMs: 500 });
+    const outcome = await run(path, `db.exec("${NUMBERS} select count(*) from n");`, { timeoutMs: 250 });
     expect(ending(outcome)).toBe("timeout, crash");
     await expectNothingLeft();
   });
@@ -67,7 +67,7 @@ test.for(
       const other = new DatabaseSync("a.db", { timeout: 100 }); for (;;) try { other.exec("begin exclusive"); } catch {}`,
   }),
 )("%s is stopped at the deadline", async ([, body]) => {
-  expect((await run("a.db", body, { timeoutMs: 1000 })).error.code).toBe("timeout");
+  expect((await run("a.db", body, { timeoutMs: 600 })).error.code).toBe("timeout");
   await expectNothingLeft();
 });
 

@@ -11,8 +11,7 @@ const rho = await startRunners({
 });
 afterAll(() => rho[Symbol.asyncDispose]());
 beforeEach(() => {
-  fs.rmSync(rho.at("data"), { recursive: true });
-  fs.mkdirSync(rho.at("data"));
+  rho.emptyData();
   rho.create("data/a.db", WAL_NOTES);
   rho.create("data/b.db", NOTES.replace("first", "other"));
 });

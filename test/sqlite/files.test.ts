@@ -10,10 +10,7 @@ const rho = await startRunners({
   writer: 'permissions: { read: ["data/**"], write: ["data/**"], tools: ["reader"] },',
 });
 afterAll(() => rho[Symbol.asyncDispose]());
-beforeEach(() => {
-  fs.rmSync(rho.at("data"), { recursive: true });
-  fs.mkdirSync(rho.at("data"));
-});
+beforeEach(rho.emptyData);
 
 const OPEN = "const db = open('data/a.db');";
 const READ = `${OPEN} return column(db, 'select text from notes');`;
@@ -144,6 +141,15 @@ test("node:fs and node:sqlite see each other's writes, in the project and in os.
   expect(await rho.run("writer", code, { sql: NOTES })).toEqual([...each, ...each]);
   expect(fs.readdirSync(rho.at("data/new"))).toEqual(["a.db", "b.db"]);
   expect(rho.read("data/new/a.db")).toEqual(["first", "second"]);
+});
+
+test("a folder that was replaced since the last call is seen afresh", async () => {
+  rho.create("data/a.db");
+  expect(await rho.run("reader", READ)).toEqual(["first"]);
+  fs.rmSync(rho.at("data"), { recursive: true });
+  fs.mkdirSync(rho.at("data"));
+  rho.create("data/a.db", NOTES.replace("first", "new"));
+  expect(await rho.run("reader", READ)).toEqual(["new"]);
 });
 
 test("a database and its statements stay usable from one call to the next", async () => {

@@ -1,6 +1,6 @@
 // Plugins that run whatever code a test sends them, so that many cases share one proposal.
 import { createHash } from "node:crypto";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { plugin, start, startRho } from "../support/rho.ts";
@@ -39,9 +39,13 @@ export async function startRunners(plugins: Record<string, string>) {
       if (!result.ok) throw new Error(`${result.error.code}: ${result.error.message}`);
       return result.output;
     },
+    /** The folder itself stays, since a new one would take new database processes. */
+    emptyData() {
+      for (const name of readdirSync(at("data"))) rmSync(at(`data/${name}`), { recursive: true });
+    },
     create(path, sql = NOTES) {
       using db = new DatabaseSync(at(path));
-      db.exec(sql);
+      db.exec(`pragma synchronous = off; ${sql}`);
     },
     read(path, sql = "select text from notes") {
       using db = new DatabaseSync(at(path), { timeout: 10_000 });
