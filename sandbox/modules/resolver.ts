@@ -64,10 +64,11 @@ export class Resolver {
 
   findFormat(path: string): ModuleFormat {
     const extension = /\.([^./]+)$/.exec(path)?.[1] ?? "js";
-    if (extension !== "js" && extension !== "ts")
+    if (!/^[jt]sx?$/.test(extension))
       return Object.hasOwn(FORMATS, extension) ? (FORMATS[extension] as ModuleFormat) : "commonjs";
     const type = this.findScope(parentFolder(path))?.manifest.type;
-    return type === "module" || type === "commonjs" ? type : "ambiguous";
+    // A compiler accepts `import` whatever the package's type is.
+    return type === "module" || (type === "commonjs" && extension === "js") ? type : "ambiguous";
   }
 
   /** Finds the nearest package.json at or above `folder`, within the same package. */

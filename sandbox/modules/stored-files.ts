@@ -32,6 +32,12 @@ export interface ModuleImport {
   names?: string[];
 }
 
+/** What an ES module exports by name, and the specifiers of its `export *` statements. */
+export interface ModuleExports {
+  names: string[];
+  stars: string[];
+}
+
 /** Code for the worker to compile: a file of the build, or text. */
 export type ModuleSource = Extent | string;
 
@@ -42,7 +48,7 @@ export interface LoaderPort {
   readText(extent: Extent): string;
   /** Compiles CommonJS, and leaves its function in the global `__rhoModule`. */
   compileScript(name: string, source: ModuleSource): void;
-  compileModule(name: string, source: ModuleSource): { id: number; imports: ModuleImport[] };
+  compileModule(name: string, source: ModuleSource): { id: number; imports: ModuleImport[]; exports?: ModuleExports };
   /** Says which module each of a module's specifiers names. */
   link(id: number, dependencies: [specifier: string, id: number][]): void;
   /** Throws if the module fails at once. A failure after a top-level `await` goes to `__rhoLoader.fail`. */

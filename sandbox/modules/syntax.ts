@@ -1,6 +1,6 @@
 // Reads the imports and exports of JavaScript without parsing all of it.
 import { type ExportSpecifier, type ImportSpecifier, ImportType, initSync, parse } from "es-module-lexer";
-import type { ModuleImport } from "./stored-files.ts";
+import type { ModuleExports, ModuleImport } from "./stored-files.ts";
 
 export interface ModuleSyntax {
   imports: readonly ImportSpecifier[];
@@ -41,6 +41,11 @@ export function listStaticImports(code: string, { imports }: ModuleSyntax): Modu
     const lists = group.map((statement) => listNames(readClause(code, statement)));
     return lists.every((list) => list !== undefined) ? { specifier, names: [...new Set(lists.flat())] } : { specifier };
   });
+}
+
+export function listExports(code: string, { imports, exports }: ModuleSyntax): ModuleExports {
+  const stars = imports.filter((one) => code.startsWith("export", one.ss) && readClause(code, one) === "*");
+  return { names: exports.map(({ n }) => n), stars: stars.map(({ n = "" }) => n) };
 }
 
 /** Replaces `import(` and `import.meta` with what `rewrite` gives for each, unless that is undefined. */

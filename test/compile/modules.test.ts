@@ -115,6 +115,55 @@ test("a module of the project loads at run time under the read permission, and a
   expect(await callBuild(build, { file: "b.js" })).toMatchObject({ error: { code: "denied" } });
 });
 
+describe("an import of the project's code at run time", async () => {
+  const parts = {
+    fields: 'permissions: { read: ["app/**", "ex/**", "node_modules/**"] },',
+    parameters: "Type.Object({ file: Type.Optional(Type.String()) })",
+    body: 'return input.file ? (await import(process.cwd() + "/ex/" + input.file)).a : 0;',
+  };
+  const build = await accepted({ "demo.ts": plugin(parts) });
+  const load = (file, code) => {
+    writeFiles(root, {
+      "app/index.ts": 'export * from "./values.js"; export { Shape } from "./types";',
+      "app/values.ts": "export const a = 1;",
+      "app/types.ts": "export interface Shape {}",
+      "app/only.d.ts": "export type Only = 1;",
+      "node_modules/fast/index.js": 'try { require("./a.node"); } catch { throw new Error("Reinstall."); }',
+      "node_modules/fast/a.node": "",
+      [`ex/${file}`]: code,
+    });
+    return callBuild(build, { file });
+  };
+
+  test.each([
+    ["folder.ts", 'export { a } from "../app";'],
+    ["plain.tsx", "export const a: number = 1;"],
+    ["types.ts", 'import { a as b, Shape } from "../app/"; export const a: Shape = b;'],
+    ["declared.ts", 'import { Only } from "../app/only";\n/** An Only. */\nexport const a: Only = 1;'],
+  ])("loads %s", async (file, code) => {
+    expect(await load(file, code)).toMatchObject({ output: 1 });
+  });
+
+  test("compiles enums and parameter properties, or says what does", async () => {
+    const code = "enum E { A = 1 } class C { constructor(public n: E) {} } export const a = new C(E.A).n;";
+    const { output, error } = await load("enum.ts", code);
+    if (process.versions.node.startsWith("24.")) expect(output).toBe(1);
+    else expect(output ?? error.message).toSatisfy((got) => got === 1 || got.includes("by a fixed path"));
+  });
+
+  test.each([
+    ["jsx.tsx", "export const a = <b>c</b>;", /JSX is not compiled at run time/],
+    ["alias.ts", 'import "@/app";', /tsconfig.json don't apply/],
+    ["no-file.ts", 'import "../app/none";', /Cannot find module '..\/app\/none'/],
+    ["no-package.js", 'import "none";', /Cannot find package 'none'.* Install it/],
+    ["addon.js", 'import "fast";', /Reinstall.\nfast tried to load its native addon.*permissions.exec/],
+  ])("explains %s, and doesn't blame permissions.read", async (file, code, message) => {
+    const { error } = await load(file, code);
+    expect(error.message).toMatch(message);
+    expect(error.message).not.toContain("permissions.read");
+  });
+});
+
 describe("the limits hold for code that is loaded late", async () => {
   const files = {
     "index.js": "",

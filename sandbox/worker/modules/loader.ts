@@ -63,10 +63,10 @@ export class ModuleLoader {
       compiled.runSync(this.#context, { release: true });
     },
     compileModule: (name, source) => {
-      const { compiled, imports } = this.#compile(String(name), source, prepareModule, (code, options) =>
+      const { compiled, imports, exports } = this.#compile(String(name), source, prepareModule, (code, options) =>
         this.#isolate.compileModuleSync(code, options),
       );
-      return { id: this.#modules.push(compiled) - 1, imports };
+      return { id: this.#modules.push(compiled) - 1, imports, exports };
     },
     link: (id, dependencies) =>
       void this.#links.set(this.#getModule(id), new Map(dependencies as [unknown, unknown][])),

@@ -1,10 +1,12 @@
 // Turns the text of a module into the code that V8 compiles. Lines keep their numbers.
-import type { ModuleImport } from "../../modules/stored-files.ts";
-import { listStaticImports, type ModuleSyntax, readSyntax, rewriteImportExpressions } from "../../modules/syntax.ts";
+import type { ModuleExports, ModuleImport } from "../../modules/stored-files.ts";
+import { listExports, listStaticImports, type ModuleSyntax, readSyntax, rewriteImportExpressions } from "../../modules/syntax.ts";
+import { compileTypeScript } from "./typescript.ts";
 
 export interface PreparedCode {
   code: string;
   imports: ModuleImport[];
+  exports?: ModuleExports;
 }
 
 /** The parentheses make V8 compile the function at once, so that a code cache holds it. */
@@ -16,10 +18,10 @@ const MAY_IMPORT = /(?<![.\w$"'`{<])import\s*(\(|\/[/*])|\{import\((?!["'])|\{im
 /** Matches the `import(` in `new Function("id", "return import(id)")`, by which packages hide it from compilers. */
 const HIDDEN_IMPORT = /(?<=\bFunction\(\s*(?:["']\w+["'],\s*)*["'`]return )import\(/g;
 
-/** Removes a byte order mark, a hashbang, and the types of TypeScript, as Node does. */
+/** Removes a byte order mark, a hashbang, and the types of TypeScript. */
 function toJavaScript(name: string, text: string): string {
   const code = text.replace(/^\uFEFF/, "").replace(/^#!/, "//");
-  return /\.[cm]?ts$/.test(name) ? process.getBuiltinModule("node:module").stripTypeScriptTypes(code) : code;
+  return /\.([cm]?ts|[jt]sx)$/.test(name) ? compileTypeScript(name, code) : code;
 }
 
 /**
@@ -54,5 +56,6 @@ export function prepareModule(name: string, text: string): PreparedCode {
   return {
     code: redirectHiddenImports(name, redirectImports(name, code, syntax)),
     imports: listStaticImports(code, syntax),
+    exports: listExports(code, syntax),
   };
 }

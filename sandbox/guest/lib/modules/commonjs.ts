@@ -6,7 +6,7 @@ import { cwd } from "../../bridge.ts";
 import { port } from "../build-files.ts";
 import { bundled } from "./bundled.ts";
 import { EsModules, suggestsModule } from "./es-modules.ts";
-import { findSource, isBuiltin, listPackageFolders, loadBuiltinFor, readText, resolve, resolver } from "./files.ts";
+import { adviseOnAddon, findSource, isBuiltin, listPackageFolders, loadBuiltinFor, readText, resolve, resolver } from "./files.ts";
 
 type ModuleFunction = (
   exports: unknown,
@@ -68,7 +68,8 @@ function loadJson(module: Module, path: string): void {
   }
 }
 
-function refuseAddon(_: Module, path: string): never {
+function refuseAddon(module: Module, path: string): never {
+  adviseOnAddon(module.parent?.filename ?? path);
   const problem = `Cannot load the native addon ${path}: a plugin runs only JavaScript and WebAssembly.`;
   throw moduleError("ERR_DLOPEN_DISABLED", `${problem} Use a package that is written in those.`);
 }

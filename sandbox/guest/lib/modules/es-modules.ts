@@ -1,7 +1,7 @@
 // Loads ES modules. V8 links and evaluates them as it does in Node; this file tells it what each import names.
 import { moduleError } from "../../../modules/errors.ts";
 import { decodeUrlPath, isPath, parentFolder, toFileUrl } from "../../../modules/paths.ts";
-import type { ModuleImport } from "../../../modules/stored-files.ts";
+import type { ModuleExports, ModuleImport } from "../../../modules/stored-files.ts";
 import { port } from "../build-files.ts";
 import { bundled } from "./bundled.ts";
 import { findSource, resolve, resolver } from "./files.ts";
@@ -14,6 +14,7 @@ type LoadCommonJs = (path: string, importer: string) => unknown;
 interface CompiledModule {
   id: number;
   imports: ModuleImport[];
+  exports?: ModuleExports;
   /** True from the moment that linking starts, so that a cycle of imports ends. */
   isLinked?: boolean;
 }
@@ -89,18 +90,24 @@ export class EsModules {
     return path.startsWith("data:") || (path.startsWith("/") && !bundled.has(path) && this.#isModule(path));
   }
 
-  /** Compiles a module and all that it imports. Returns its id. */
-  #link(path: string): number {
+  #compile(path: string): CompiledModule {
     const module: CompiledModule =
       this.#compiled.get(path) ??
       port.compileModule(path, path.startsWith("data:") ? readDataUrl(path) : findSource(path));
     this.#compiled.set(path, module);
+    return module;
+  }
+
+  /** Compiles a module and all that it imports. Returns its id. */
+  #link(path: string): number {
+    const module = this.#compile(path);
     if (module.isLinked) return module.id;
     module.isLinked = true;
     try {
       const dependencies = module.imports.map(({ specifier, names }): [string, number] => {
         const found = this.#resolve(specifier, path);
-        return [specifier, this.#isEsModule(found) ? this.#link(found) : this.#getFacade(found, names, path)];
+        if (!this.#isEsModule(found)) return [specifier, this.#getFacade(found, names, path)];
+        return [specifier, names && /\.[cm]?tsx?$/.test(path) ? this.#linkWithTypes(found, names) : this.#link(found)];
       });
       if (dependencies.length > 0) port.link(module.id, dependencies);
     } catch (error) {
@@ -108,6 +115,28 @@ export class EsModules {
       throw error;
     }
     return module.id;
+  }
+
+  /** TypeScript may import or re-export a type without saying so. Each of `names` that the module lacks is undefined. */
+  #linkWithTypes(path: string, names: string[]): number {
+    const target = this.#link(path);
+    const types = names.filter((name) => !this.#hasExport(path, name, new Set()));
+    if (types.length === 0) return target;
+    const values = names.filter((name) => !types.includes(name));
+    const aliases = types.map((name) => `type as ${name}`);
+    const code = `export { ${values} } from "."; const type = undefined; export { ${aliases} };`;
+    const { id } = port.compileModule("rho:facade", code);
+    port.link(id, [[".", target]]);
+    return id;
+  }
+
+  #hasExport(path: string, name: string, seen: Set<string>): boolean {
+    if (seen.has(path)) return false;
+    seen.add(path);
+    const { names = [], stars = [] } = this.#compile(path).exports ?? {};
+    const isIn = (found: string): boolean =>
+      this.#isEsModule(found) ? this.#hasExport(found, name, seen) : this.#listMembers(found, path).includes(name);
+    return names.includes(name) || (name !== "default" && stars.some((star) => isIn(this.#resolve(star, path))));
   }
 
   /**

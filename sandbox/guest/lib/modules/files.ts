@@ -3,11 +3,11 @@
 import { errorCode } from "../../../../base/errors.ts";
 import { moduleError } from "../../../modules/errors.ts";
 import type { RequestKind } from "../../../modules/export-maps.ts";
-import { isPath, parentFolder } from "../../../modules/paths.ts";
+import { isPath, parentFolder, parsePackageName, resolvePath } from "../../../modules/paths.ts";
 import { type FoundEntry, listNodeModules, Resolver } from "../../../modules/resolver.ts";
 import { type ModuleSource, PACKAGE_STORE } from "../../../modules/stored-files.ts";
 import { BUILD_ROOT, TEMP_ROOT } from "../../../protocol.ts";
-import { cwd, retireIsolate } from "../../bridge.ts";
+import { addAdvice, cwd, retireIsolate } from "../../bridge.ts";
 import { MODULES } from "../../manifest.ts";
 import { findBuildEntry, isBuildPath, port } from "../build-files.ts";
 import { bundled } from "./bundled.ts";
@@ -34,15 +34,14 @@ export const builtinModules: string[] = Object.keys(MODULES).map((name) =>
 export const isBuiltin = (specifier: string): boolean =>
   !PREFIXED.test(specifier) && Object.hasOwn(MODULES, String(specifier).replace(/^node:/, ""));
 
-/** The first lookup in the current search that the plugin's permissions refused. */
-let refusal: Error | undefined;
+/** The lookups in the current search that the plugin's permissions refused, by path. */
+const refusals = new Map<string, Error>();
 
 function findOnDisk(path: string): FoundEntry | undefined {
   try {
     return { kind: disk().statSync(path).isDirectory() ? "directory" : "file", realPath: disk().realpathSync(path) };
   } catch (error) {
-    // Every search looks for a package.json in the folders above, and does well without one.
-    if (errorCode(error) === "denied" && !path.endsWith("/package.json")) refusal ??= error as Error;
+    if (errorCode(error) === "denied") refusals.set(path, error as Error);
     return undefined;
   }
 }
@@ -77,33 +76,74 @@ export const resolver: Resolver = new Resolver(
   isBuiltin,
 );
 
-function notFound(specifier: string, importer: string, kind: RequestKind): Error {
-  const isInBuild = isBuildPath(specifier.startsWith("/") ? specifier : importer);
-  const remedy = !isInBuild
-    ? " A file outside the plugin and its packages must be covered by permissions.read."
-    : isPath(specifier) || specifier.startsWith("node:")
-      ? ""
-      : " If it is an optional package, list it in package.json.";
-  const what = kind === "require" || isPath(specifier) ? "module" : "package";
-  const code = kind === "require" ? "MODULE_NOT_FOUND" : "ERR_MODULE_NOT_FOUND";
-  return moduleError(code, `Cannot find ${what} '${specifier}' imported from ${importer}.${remedy}`);
+const ALIAS_REMEDY =
+  "The paths in tsconfig.json don't apply at run time: import the file by a fixed path, or run it with a program such as tsx.";
+
+/** Whether no package can have this name, as with `@/config`. */
+const isAlias = (specifier: string): boolean => /^(@\/|[~$])/.test(specifier);
+
+/** Returns the refusal that may have hidden a module. Most are of guesses, such as `src.js` for `src`, and prove nothing. */
+function findRefusal(specifier: string, folder: string): Error | undefined {
+  if (isAlias(specifier)) return undefined;
+  if (!isPath(specifier)) {
+    const root = `${cwd()}/node_modules`;
+    return [root, `${root}/${specifier}`].map((path) => refusals.get(path)).find(Boolean);
+  }
+  const path = resolvePath(folder, specifier);
+  const mayBeTypeScript = !/\.\w+$/.test(path) && !refusals.has(`${path}.ts`);
+  return mayBeTypeScript ? undefined : refusals.get(path);
 }
 
-/** As in a bundle, TypeScript may be named with `.js`, or with no extension. */
-const listSpellings = (specifier: string): string[] =>
-  isPath(specifier) ? [specifier, specifier.replace(/(\.([cm]?)js)?$/, ".$2ts")] : [specifier];
+function findRemedy(specifier: string, importer: string): string {
+  if (isPath(specifier) || specifier.startsWith("node:")) return "";
+  if (isBuildPath(importer)) return "If it is an optional package, list it in package.json.";
+  if (isAlias(specifier)) return ALIAS_REMEDY;
+  return /\.[cm]?tsx?$/.test(importer) ? `If it is a package, install it. ${ALIAS_REMEDY}` : "Install it.";
+}
+
+function notFound(specifier: string, importer: string, kind: RequestKind, remedy: string): Error {
+  const what = kind === "require" || isPath(specifier) ? "module" : "package";
+  const code = kind === "require" ? "MODULE_NOT_FOUND" : "ERR_MODULE_NOT_FOUND";
+  return moduleError(code, `Cannot find ${what} '${specifier}' imported from ${importer}. ${remedy}`.trimEnd());
+}
+
+/** Matches an addon, and a package that holds one for a single platform. A build leaves those out. */
+const ADDON = /\.node$|-(linux|darwin)-(x64|arm64)/;
+
+/** An addon's loader catches rho's error and blames the installation, so the cause is added if the call fails. */
+export function adviseOnAddon(importer: string): void {
+  const name = importer.includes("/node_modules/") ? parsePackageName(importer.split("/node_modules/").at(-1) ?? "") : importer;
+  addAdvice(
+    `${name} tried to load its native addon, which a plugin can't do, and reinstalling won't help. ` +
+      "If that is the cause, run the tool that uses it as a program: name it in permissions.exec, and use node:child_process.",
+  );
+}
+
+/** As in a bundle, TypeScript may be named with `.js`, with no extension, or by the folder that it is the index of. */
+function listSpellings(specifier: string): string[] {
+  if (!isPath(specifier)) return [specifier];
+  const endings = [".ts", ".tsx", ".jsx"];
+  const indexes = endings.map((ending) => `${specifier}/index${ending}`);
+  if (/(^|\/)\.{0,2}$/.test(specifier)) return [specifier, ...indexes];
+  const [, stem, prefix] = /^(.*)\.([cm]?)jsx?$/.exec(specifier) ?? [];
+  if (stem) return [specifier, `${stem}.${prefix}ts`, `${stem}.tsx`];
+  return [specifier, ...endings.map((ending) => specifier + ending), ...indexes];
+}
 
 /** Returns a file's real path, or `node:NAME`. `folders` are where the search starts, if not beside the importer. */
 export function resolve(specifier: string, importer: string, kind: RequestKind, folders?: string[]): string {
   if (specifier === "rho:plugin" && bundled.has(specifier)) return specifier;
   const isPackage = importer.includes("/node_modules/");
-  refusal = undefined;
+  refusals.clear();
   for (const folder of folders ?? [parentFolder(importer)]) {
     for (const spelling of isPackage ? [specifier] : listSpellings(specifier)) {
       const found = resolver.resolve(folder, spelling, kind);
       if (found) return found;
     }
   }
+  if (isPackage && ADDON.test(specifier)) adviseOnAddon(importer);
+  const refusal = findRefusal(specifier, folders?.[0] ?? parentFolder(importer));
   // Packages try for modules that they can do without, and know only Node's error.
-  throw (!isPackage && refusal) || notFound(specifier, importer, kind);
+  if (refusal && !isPackage) throw refusal;
+  throw notFound(specifier, importer, kind, refusal?.message ?? findRemedy(specifier, importer));
 }
