@@ -180,9 +180,8 @@ export class Sandbox implements AsyncDisposable {
       const { timeoutMs } = plugin.limits;
       const retrace: JobOptions["retrace"] = (copy, stop) =>
         this.#retrace(request, build, [loadFrame, runFrame], copy, stop);
-      const result = await new Supervisor(worker, { plugin, readChunk, effects, timeoutMs, signal, retrace }).run(
-        runFrame(key),
-      );
+      const jobOptions = { plugin, readChunk, bundle: readBundle, effects, timeoutMs, signal, retrace };
+      const result = await new Supervisor(worker, jobOptions).run(runFrame(key));
       worker.afterJob(key, result.isolateKept === true && warm && result.status !== "crash", result.staleInMs);
       return checkScreenOutput(toOutcome(result, build, false), build, job);
     } finally {

@@ -8,7 +8,7 @@ import type { WorkerSite } from "../pool/companions.ts";
 import type { Payload, Reply } from "../protocol.ts";
 import type { Effects } from "./effects.ts";
 import { TempFolder } from "./files/temp-folder.ts";
-import { type Handler, type OffTheClock, type Plugin, toEffectError } from "./handler.ts";
+import { type BuildContent, type Handler, type OffTheClock, type Plugin, toEffectError } from "./handler.ts";
 import type { AnyKind } from "./kind.ts";
 import { KINDS } from "./kinds.ts";
 import type { Operation } from "./schema.ts";
@@ -60,6 +60,7 @@ export class Broker {
   readonly #effects: Effects;
   readonly #offTheClock: OffTheClock;
   readonly #worker: WorkerSite;
+  readonly #build: BuildContent;
   readonly #handlers = new Map<AnyKind, Handler<object>>();
   /** Each effect holds a slot until its reply is sent, so a guest that never reads can't fill the host's memory. */
   readonly #queues = new Map<Route | AnyKind, LimitFunction>();
@@ -76,7 +77,9 @@ export class Broker {
     effects: Effects,
     offTheClock: OffTheClock,
     worker: WorkerSite,
+    build: BuildContent,
   ) {
+    this.#build = build;
     this.#worker = worker;
     this.#plugin = plugin;
     this.#effects = effects;
@@ -114,6 +117,7 @@ export class Broker {
           offTheClock: this.#offTheClock,
           temp: this.#temp,
           worker: this.#worker,
+          build: this.#build,
         });
         await respond({ value: reply.value ?? null }, reply.payload);
       } catch (error) {

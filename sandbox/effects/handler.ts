@@ -2,12 +2,19 @@
 import { denied, errorMessage, RhoError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { Limits } from "../limits.ts";
+import type { FileIndex } from "../modules/stored-files.ts";
 import type { WorkerSite } from "../pool/companions.ts";
 import type { EffectError, Payload } from "../protocol.ts";
 import type { TempFolder } from "./files/temp-folder.ts";
 
 /** Runs `wait` without counting its duration against the call's time limit. */
 export type OffTheClock = <T>(wait: () => Promise<T>) => Promise<T>;
+
+/** Reads the files of the running build. */
+export interface BuildContent {
+  bundle?(): { files?: FileIndex };
+  readChunk?(hash: string): Uint8Array | undefined;
+}
 
 export interface EffectContext {
   /** Aborts when the effect is cancelled, and at the end of the call at the latest. */
@@ -16,6 +23,7 @@ export interface EffectContext {
   /** The call's `os.tmpdir()`. */
   temp: TempFolder;
   worker: WorkerSite;
+  build: BuildContent;
 }
 
 export interface EffectReply {

@@ -27,6 +27,7 @@ const growthLimitMb = (memoryMb: number): number => 2 * memoryMb + 128;
 export interface JobOptions {
   plugin: Runnable["declaration"];
   readChunk: Runnable["readChunk"];
+  bundle?: Runnable["bundle"];
   effects: Effects;
   timeoutMs: number;
   signal?: AbortSignal;
@@ -235,7 +236,7 @@ export class Supervisor implements WorkerListener {
         }),
       );
     };
-    this.#broker ??= new Broker(plugin, effects, (wait) => this.#clock.pausedFor(wait), this.#worker);
+    this.#broker ??= new Broker(plugin, effects, (wait) => this.#clock.pausedFor(wait), this.#worker, this.#options);
     this.#broker.serve(id, frame.json, frame.payload, respond);
   }
 

@@ -13,6 +13,7 @@ import { PLACEHOLDER_REMEDY } from "../files/placeholders.ts";
 import { FileRules } from "../files/rules.ts";
 import type { EffectContext } from "../handler.ts";
 import type { LiveRun, Writes } from "../live.ts";
+import { placeBuildFiles } from "./build-copy.ts";
 import type { Invocation } from "./command.ts";
 import { execForPlugin, findWritableFolders, type ProgramPermissions } from "./exec.ts";
 import { RedactedOutput } from "./redacted-output.ts";
@@ -59,7 +60,8 @@ export async function runProgram(
   context: EffectContext,
 ): Promise<Exit> {
   const { plugin, bounds, env, unconfined } = run;
-  const { onStart, onOutput, wasSteered: _, input: given, ...command } = invocation;
+  const { onStart, onOutput, wasSteered: _, input: given, ...asked } = invocation;
+  const command = await placeBuildFiles(asked, bounds, context);
   const held = new Map([...run.secrets].filter(([name]) => plugin.permissions.secretValues.includes(name)));
   requireCleanCommandLine(command, held);
   const writes = { folders: await findWritableFolders(plugin, bounds), anywhere: unconfined };

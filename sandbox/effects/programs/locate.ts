@@ -8,6 +8,7 @@ import { isFolder, readStart } from "../../../base/files.ts";
 import { findProgram, isProgram, isWithin, realEntry, realPath } from "../../../base/paths.ts";
 import { minimalEnvironment } from "../../confine/environment.ts";
 import { listSearchPath } from "../../confine/toolchains.ts";
+import { BUILD_COPY } from "./build-copy.ts";
 
 const PROJECT_FOLDERS = ["node_modules/.bin", ".venv/bin", "venv/bin"];
 
@@ -50,8 +51,11 @@ export class ProgramFinder {
     const name = basename(program);
     const given = name === program ? undefined : realEntry(resolve(this.#cwd, program));
     const isInProject = given !== undefined && isWithin(this.#root, resolve(this.#cwd, program));
-    if (isInProject && isSystemProgram(findProgram(name, this.#env, this.#root), this.#env))
+    const isInBuild = given !== undefined && isWithin(BUILD_COPY, resolve(this.#cwd, program));
+    if ((isInProject || isInBuild) && isSystemProgram(findProgram(name, this.#env, this.#root), this.#env))
       throw denied(`${program} is the project's file, not the ${name} that was granted.`, `Run it as "${name}".`);
+    // This path exists only inside the confinement.
+    if (isInBuild) return resolve(this.#cwd, program);
     // A path elsewhere, such as `process.execPath`, is only a guess at where this machine keeps the program.
     const exact = given && (isInProject || this.searchPath.includes(dirname(given))) ? [given] : [];
     const found = [...exact, ...(isInProject ? [] : this.searchPath.map((one) => join(one, name)))].find(isProgram);

@@ -1,6 +1,12 @@
 // Turns the text of a module into the code that V8 compiles. Lines keep their numbers.
 import type { ModuleExports, ModuleImport } from "../../modules/stored-files.ts";
-import { listExports, listStaticImports, type ModuleSyntax, readSyntax, rewriteImportExpressions } from "../../modules/syntax.ts";
+import {
+  listExports,
+  listStaticImports,
+  type ModuleSyntax,
+  readSyntax,
+  rewriteImportExpressions,
+} from "../../modules/syntax.ts";
 import { compileTypeScript } from "./typescript.ts";
 
 export interface PreparedCode {

@@ -29,7 +29,10 @@ function stripTypes(code: string): string {
 function dropImportsOfTypes(code: string): string {
   const statements = readSyntax(code).imports.filter(({ d, ss }) => d === -1 && code.startsWith("import", ss));
   const blank = (dropped: typeof statements): string =>
-    dropped.reduce((text, { ss, se }) => text.slice(0, ss) + text.slice(ss, se).replace(/./g, " ") + text.slice(se), code);
+    dropped.reduce(
+      (text, { ss, se }) => text.slice(0, ss) + text.slice(ss, se).replace(/./g, " ") + text.slice(se),
+      code,
+    );
   const used = new Set(blank(statements).replace(COMMENT, "").match(WORD));
   return blank(
     statements.filter((statement) => {

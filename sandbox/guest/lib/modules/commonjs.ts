@@ -6,7 +6,16 @@ import { cwd } from "../../bridge.ts";
 import { port } from "../build-files.ts";
 import { bundled } from "./bundled.ts";
 import { EsModules, suggestsModule } from "./es-modules.ts";
-import { adviseOnAddon, findSource, isBuiltin, listPackageFolders, loadBuiltinFor, readText, resolve, resolver } from "./files.ts";
+import {
+  adviseOnAddon,
+  findSource,
+  isBuiltin,
+  listPackageFolders,
+  loadBuiltinFor,
+  readText,
+  resolve,
+  resolver,
+} from "./files.ts";
 
 type ModuleFunction = (
   exports: unknown,

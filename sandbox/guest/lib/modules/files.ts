@@ -112,7 +112,9 @@ const ADDON = /\.node$|-(linux|darwin)-(x64|arm64)/;
 
 /** An addon's loader catches rho's error and blames the installation, so the cause is added if the call fails. */
 export function adviseOnAddon(importer: string): void {
-  const name = importer.includes("/node_modules/") ? parsePackageName(importer.split("/node_modules/").at(-1) ?? "") : importer;
+  const name = importer.includes("/node_modules/")
+    ? parsePackageName(importer.split("/node_modules/").at(-1) ?? "")
+    : importer;
   addAdvice(
     `${name} tried to load its native addon, which a plugin can't do, and reinstalling won't help. ` +
       "If that is the cause, run the tool that uses it as a program: name it in permissions.exec, and use node:child_process.",
