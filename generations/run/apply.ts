@@ -20,6 +20,8 @@ import { grownStamp, type UndoLog } from "./undo-log.ts";
 const { O_CREAT, O_EXCL } = fs.constants;
 /** A file up to this size is cheap to copy, which lets a patch replace it in one step. */
 const COPIED_BYTES = 64 * MB;
+/** As in a checkpoint, a larger file is backed up by a hard link, which doesn't save it from a program's edit in place. */
+const BACKED_UP_BYTES = 256 * MB;
 
 /** These error codes mean that something else has changed the path since the call looked at it. */
 const SIGNS_OF_CHANGE = new Set(["ENOENT", "EEXIST", "ENOTEMPTY", "ENOTDIR", "EISDIR", "ELOOP", "ESTALE"]);
@@ -134,7 +136,7 @@ export async function applySteps(steps: Step[], options: ApplyOptions): Promise<
     const { real, node, found } = step;
     if (inPlace.has(step)) {
       // A program that runs later may write into the file, so a hard link won't do, unless a copy would take too long.
-      const isShared = Number(found?.size) > COPIED_BYTES;
+      const isShared = Number(found?.size) > BACKED_UP_BYTES;
       return isLast ? undefined : log.keep(real, isShared, isShared);
     }
     if (readStamp(real) !== toStamp(found)) throw errnoError("ESTALE");

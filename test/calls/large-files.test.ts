@@ -77,6 +77,11 @@ function makeHuge(path) {
   return fs.statSync(at(path));
 }
 
+const rules = new FileRules(
+  { name: "demo", permissions: { read: [], write: ["data/**"] } },
+  { root: t.root, hidden: [], readOnly: [] },
+);
+
 function readAt(path, position, length) {
   const [fd, bytes] = [fs.openSync(at(path), "r"), Buffer.alloc(length)];
   onTestFinished(() => fs.closeSync(fd));
@@ -96,10 +101,6 @@ test("a huge file is patched and appended to where it is, and a failed call take
 
 test("a commit in place that is cut short is taken back from its undo log", async () => {
   const before = makeHuge("data/cut");
-  const rules = new FileRules(
-    { name: "demo", permissions: { read: [], write: ["data/**"] } },
-    { root: t.root, hidden: [], readOnly: [] },
-  );
   using overlay = new Overlay(DISK);
   const files = new FileOperations(rules, overlay);
   await files.perform({ op: "fs.writeAt", path: "data/cut", position: 1, payload: "PATCH" });
@@ -115,6 +116,21 @@ test("a commit in place that is cut short is taken back from its undo log", asyn
   await recovered.discard();
   expect([readAt("data/cut", 0, 6), readAt("data/cut", HUGE - 3, 99)]).toEqual(["start\0", "end"]);
   expect(fs.statSync(at("data/cut"))).toMatchObject({ ino: before.ino, mode: before.mode });
+});
+
+test("a large file that a call appends to, and its program then overwrites, is put back whole", async () => {
+  writeFiles(t.root, { "data/large": "start" });
+  fs.truncateSync(at("data/large"), 65 * MB);
+  using overlay = new Overlay(DISK);
+  await new FileOperations(rules, overlay).perform({ op: "fs.write", path: "data/large", append: true, payload: "!" });
+  const log = new UndoLog(join(t.home, "log"), t.root);
+  await applySteps(planSteps(overlay), { root: t.root, log, spill: overlay.spill, isLast: false });
+  fs.writeFileSync(at("data/large"), "other");
+  log.adopt(at("data/large"));
+  await log.undo();
+  await log.discard();
+  expect([readAt("data/large", 0, 5), fs.statSync(at("data/large")).size]).toEqual(["start", 65 * MB]);
+  fs.rmSync(at("data/large"));
 });
 
 test("a small file's patch is undone like any write", async () => {

@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { HELPERS, NOTES, startRunners, WAL_NOTES } from "./support.ts";
 
-const FILES = 'read: ["data/**"], write: ["data/**"]';
+const FILES = 'read: ["data/**", "go"], write: ["data/**"]';
 const rho = await startRunners({
   writer: `permissions: { ${FILES}, tools: ["peer", "reader"] },`,
   reader: 'permissions: { read: ["data/**"] },',
@@ -85,4 +85,20 @@ test("a database is committed in one step even while a tool is running", async (
     fs.statSync("data/a.db"); fs.writeFileSync("data/done", ""); await running;`;
   await rho.run("writer", code, { peer: waitForFile });
   expect([rho.read("data/a.db"), fs.statSync(rho.at("data/a.db")).ino]).toEqual([["first", "second"], ino]);
+});
+
+test("a write isn't forgotten if another program changes the file before the call opens it again", async () => {
+  const code = `{ ${OPEN} ${add("second")} db.close(); } call.progress("closed");
+    while (!fs.existsSync("go")) await new Promise((resolve) => setTimeout(resolve, 5));
+    open("data/a.db").close();`;
+  function onEvent({ type }) {
+    if (type !== "tool.progress") return;
+    rho.create("data/a.db", "insert into notes values ('theirs')");
+    fs.writeFileSync(rho.at("go"), "");
+  }
+  await using watching = await rho.open({
+    capabilities: [{ name: "watcher", setup: (ctx) => void ctx.on("*", onEvent) }],
+  });
+  expect(await watching.call("writer", { code: HELPERS + code })).toMatchObject({ ok: true });
+  expect(rho.read("data/a.db")).toEqual(["first", "theirs", "second"]);
 });
