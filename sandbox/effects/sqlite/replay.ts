@@ -8,11 +8,14 @@ import { TEMP_ROOT } from "../../protocol.ts";
 import { DISK } from "../files/disk.ts";
 import { type FilePermissions, FileRules } from "../files/rules.ts";
 import type { Handler } from "../handler.ts";
-import { type Playback, pathFromRoot, type Recorder, type Recording } from "../recording.ts";
+import { type Playback, pathFromRoot, type RecordedReply, type Recorder, type Recording } from "../recording.ts";
 import type { SqliteEffect } from "./requests.ts";
 
 const OPEN_KEY = /^open the database (.*) to (read|write)$/s;
-const WRITING_REQUEST = /^\[\d+,"(run|exec|applyChangeset)"/;
+const RUNS_SQL = /^\[\d+,"(run|exec|applyChangeset|get|all|iterate|serialize)"/;
+/** A query can write too, with RETURNING. In JSON, a word may follow an escape such as `\n`. */
+const MAY_WRITE =
+  /^\[\d+,"((run|exec|applyChangeset)"|(get|all|iterate)".*(\b|\\[nrt])(insert|update|delete|replace(?!\())\b)/i;
 
 /** Lists the databases whose rows a recording holds, relative to the project's root. */
 export const listDatabasesRead = ({ answers }: Recording): string[] =>
@@ -23,6 +26,8 @@ class Keys {
   readonly #root: string;
   /** A connection to a database in `os.tmpdir()` has no entry. */
   readonly #paths = new Map<number, string>();
+  /** How many requests may have written to each path. A reply holds only after as many. */
+  readonly #writes = new Map<string, number>();
 
   constructor(root: string) {
     this.#root = root;
@@ -48,7 +53,10 @@ class Keys {
     }
     if (!path) return undefined;
     if (effect.op === "sqlite.useLine") return `make this many requests of the database ${path}`;
-    return `ask the database ${path} for ${String(effect.payload).replace(/^\[\d+,/, "[")}`;
+    const [request, writes] = [String(effect.payload), this.#writes.get(path) ?? 0];
+    if (MAY_WRITE.test(request)) this.#writes.set(path, writes + 1);
+    const when = writes > 0 && RUNS_SQL.test(request) ? ` after write ${writes}` : "";
+    return `ask the database ${path} for ${request.replace(/^\[\d+,/, "[")}${when}`;
   }
 }
 
@@ -61,7 +69,7 @@ export function record(handler: Handler<SqliteEffect>, recorder: Recorder): Hand
     if (!asked) return work;
     // The host won't see the requests that follow, so the call is treated as too large to record.
     if (effect.op === "sqlite.useLine") recorder.fits(Number.MAX_SAFE_INTEGER);
-    if (effect.op === "sqlite.backup" || WRITING_REQUEST.test(String(effect.payload))) recorder.noteRequest(asked);
+    if (effect.op === "sqlite.backup" || MAY_WRITE.test(String(effect.payload))) recorder.noteRequest(asked);
     return recorder.noteReply(asked, work, ({ value, payload }) => ({
       value,
       content: payload === undefined ? undefined : recorder.toContent(payload),
@@ -69,10 +77,20 @@ export function record(handler: Handler<SqliteEffect>, recorder: Recorder): Hand
   };
 }
 
+const ACCESSES = ["read", "write"] as const;
+
+/** The host refuses with an error, and a database process in its reply. */
+const isRefusal = (reply: RecordedReply | undefined): boolean =>
+  reply?.error !== undefined || String(reply?.content).includes('"code":"denied"');
+
 /** `temporary` performs the effects on databases in `os.tmpdir()`. */
 export function replay(playback: Playback<FilePermissions>, temporary: Handler<SqliteEffect>): Handler<SqliteEffect> {
   const keys = new Keys(playback.bounds.root);
-  const rules = new FileRules(playback.plugin, playback.bounds);
+  const { plugin, bounds, record: recorded } = playback;
+  const rules = new FileRules(plugin, bounds);
+  const oldRules = new FileRules({ ...plugin, permissions: recorded.globs }, bounds);
+  /** Whether the build may read or write a database that the recorded one couldn't. */
+  let hasGained = false;
   return async (effect, context) => {
     const asked = keys.toKey(effect);
     if (!asked) return temporary(effect, context);
@@ -83,7 +101,13 @@ export function replay(playback: Playback<FilePermissions>, temporary: Handler<S
       const real = DISK.locate(rules.resolve(effect.path), true);
       const writes = effect.op === "sqlite.backup" || effect.toWrite;
       if (writes || !rules.may("write", real)) rules.require(writes ? "write" : "read", real, effect.path);
+      // Without `read`, a plugin opens only a new database, and a recording doesn't say whether this one was.
+      if (effect.op === "sqlite.open" && oldRules.may("read", real) && !rules.may("read", real))
+        throw playback.missing(`${asked}, with its new permissions`);
+      hasGained ||= ACCESSES.some((access) => rules.may(access, real) && !oldRules.may(access, real));
     }
+    if (hasGained && isRefusal(playback.replies.get(asked)?.[0]))
+      throw playback.missing(`${asked}, with its new permissions`);
     const { value, content } = playback.take(asked);
     return { value: value as Json, payload: content as string | undefined };
   };
