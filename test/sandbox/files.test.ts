@@ -452,3 +452,28 @@ test.for(["../x", "/x", "~/x", "{/,a}x", "docs/.{.,}/**", "!a", "*a*a*a*a*b", "*
   "%s can't be a permission",
   (glob) => expect(findGlobProblem(glob)).toBeTypeOf("string"),
 );
+
+test("a move to or from the temporary folder loses no file, and replaces a link as a rename does", async () => {
+  writeFiles(box.root, { "out/both/a.txt": "a", "out/both/unread.bin": "b", "out/plain/deep/a.txt": "a" });
+  link("out/alias.txt", "old.txt");
+  await expectResults(
+    { read: ["out/**/*.txt"], write: ["out/**"] },
+    {
+      [`rename('out/both', '${TEMP_ROOT}/both')`]: "denied",
+      "read('out/both/a.txt')": "a",
+      [`rename('out/plain', '${TEMP_ROOT}/plain')`]: "done",
+      [`write('${TEMP_ROOT}/a').then(() => rename('${TEMP_ROOT}/a', 'out/alias.txt'))`]: "done",
+      "Promise.all([read('out/alias.txt'), read('out/old.txt')])": ["new", "old"],
+    },
+  );
+});
+
+test("the links that one rename checks share one bound", async () => {
+  writeFiles(box.root, Object.fromEntries(Array.from({ length: 100 }, (_, index) => [`out/full/${index}`, ""])));
+  fs.mkdirSync(at("out/links"));
+  for (let index = 0; index < 60; index++) link(`out/links/${index}`, "../full");
+  await expectResults(
+    { read: ["out/**"], write: ["out/**"] },
+    { "rename('out/links', 'out/moved')": "denied", "rename('out/links/0', 'out/links/moved')": "done" },
+  );
+});

@@ -102,3 +102,10 @@ test("a write isn't forgotten if another program changes the file before the cal
   expect(await watching.call("writer", { code: HELPERS + code })).toMatchObject({ ok: true });
   expect(rho.read("data/a.db")).toEqual(["first", "theirs", "second"]);
 });
+
+test("a descriptor sees what a tool adds to a file that the call wrote", async () => {
+  const code = `const [fd, bytes] = [fs.openSync("data/log", "w+"), Buffer.alloc(9)];
+    fs.writeSync(fd, "ours"); fs.readSync(fd, bytes, 0, 4, 0); ${CALL_PEER}
+    return bytes.toString("utf8", 0, fs.readSync(fd, bytes, 0, 9, 4));`;
+  expect(await rho.run("writer", code, { peer: `fs.appendFileSync("data/log", "theirs");` })).toBe("theirs");
+});

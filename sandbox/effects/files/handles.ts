@@ -51,8 +51,13 @@ export class Handles {
 
   /** Call this after each change that succeeds. `real` is the path that it changed, or a rename's target. */
   noteChange({ op }: FileEffect, real: string): void {
-    if (op !== "fs.remove" && op !== "fs.rename") this.#close((handle) => handle.real === real && !handle.isDetached);
+    if (op !== "fs.remove" && op !== "fs.rename") this.reopen((path) => path === real);
     else for (const handle of this.#open.values()) handle.isDetached ||= isWithin(real, handle.real);
+  }
+
+  /** Makes the next read of each matching path open it again. */
+  reopen(matches: (real: string) => boolean): void {
+    this.#close(({ real, isDetached }) => !isDetached && matches(real));
   }
 
   #close(matches: (handle: Handle) => boolean): void {

@@ -1,4 +1,4 @@
-import { dirname, join, relative } from "node:path";
+import { basename, dirname, join, relative } from "node:path";
 import { errorCode, tooLarge } from "../../../base/errors.ts";
 import { orUndefined } from "../../../base/fallback.ts";
 import { isWithin } from "../../../base/paths.ts";
@@ -23,7 +23,7 @@ import {
 } from "./requests.ts";
 import type { FileRules } from "./rules.ts";
 import { isSettingsFile } from "./settings-files.ts";
-import { requireSafeLink, requireSafeMode } from "./widening.ts";
+import { createLinkCheck, requireSafeMode } from "./widening.ts";
 
 /** What a copied piece counts against the quota at least, which bounds the memory that copies take. */
 const PIECE_BYTES = 4096;
@@ -37,6 +37,8 @@ export class FileOperations {
   constructor(rules: FileRules, overlay: Overlay) {
     this.#rules = rules;
     this.#overlay = overlay;
+    // A reader of the overlay would miss what a program goes on to do to the file on the disk.
+    overlay.beforeClear.add(() => this.#handles.reopen((real) => overlay.covers(real)));
   }
 
   /** `signal` aborts when the call ends. That stops a long listing or removal, and closes the call's files. */
@@ -229,7 +231,7 @@ export class FileOperations {
   #symlink(real: string, { path, target }: FileEffectOf<"fs.symlink">): EffectReply {
     if (target === "") throw errnoError("ENOENT");
     this.#requireRoomFor(real);
-    requireSafeLink(this.#rules, this.#overlay, { real, given: path, target });
+    createLinkCheck(this.#rules, this.#overlay)({ real, given: path, target });
     const node = newNode("symlink");
     this.#overlay.set(real, { ...node, stat: { ...node.stat, size: Buffer.byteLength(target) }, target });
     return {};
@@ -252,7 +254,7 @@ export class FileOperations {
     effect: FileEffectOf<"fs.remove">,
     signal: AbortSignal | undefined,
   ): Promise<EffectReply> {
-    const [overlay, { path, as, recursive, force }] = [this.#overlay, effect];
+    const [overlay, { path, as, recursive, force, wasCopied }] = [this.#overlay, effect];
     try {
       const { kind } = overlay.get(real).stat;
       this.#requireChangeable({ real, kind }, path);
@@ -261,7 +263,9 @@ export class FileOperations {
       if (as === "rm" && !recursive && kind === "directory") throw notRecursive(path);
       const checked: string[] = [];
       await forEachPaced(overlay.walk({ real, kind }), signal, (entry) => {
-        this.#requireChangeable(entry, join(path, relative(real, entry.real)));
+        const given = join(path, relative(real, entry.real));
+        this.#requireChangeable(entry, given);
+        if (wasCopied && entry.real !== real) this.#requireListed(entry, given);
         overlay.requireWritable(dirname(entry.real));
         checked.push(entry.real);
       });
@@ -270,6 +274,11 @@ export class FileOperations {
       if (!force || errorCode(error) !== "ENOENT") throw error;
     }
     return {};
+  }
+
+  #requireListed({ real, kind }: Entry, given: string): void {
+    const isListed = this.findListedIn(dirname(real));
+    if (!isListed({ name: basename(real), kind })) throw this.#rules.refusal("read", real, given);
   }
 
   #requireEmptyFolder(real: string): void {
@@ -284,6 +293,7 @@ export class FileOperations {
     this.#requireChangeable(top, path);
     const target = this.locate(to, false);
     const moves: [string, string, OverlayFile][] = [];
+    const requireSafeLink = createLinkCheck(rules, overlay);
     for (const entry of overlay.walk(top)) {
       if (moves.length > MAX.movedEntries) {
         const problem = `${path} holds more than ${MAX.movedEntries.toLocaleString("en")} entries, too many to move at once.`;
@@ -298,7 +308,7 @@ export class FileOperations {
       const node = overlay.get(entry.real);
       const link = entry.kind === "symlink" ? overlay.readLink(entry.real) : undefined;
       // A relative link leads somewhere new once it has moved, so it is checked and made like a new one.
-      if (link !== undefined) requireSafeLink(rules, overlay, { real: moved, given: from, target: link });
+      if (link !== undefined) requireSafeLink({ real: moved, given: from, target: link });
       moves.push([entry.real, moved, link === undefined ? node : { ...node, base: undefined, target: link }]);
     }
     overlay.requireFolder(dirname(target));

@@ -38,8 +38,11 @@ const ON_ONE_PATH = {
   "fs.truncate": change({ length: count }),
   /** Replies with the absolute path of the first folder made if `recursive` made any, else null. */
   "fs.mkdir": change({ recursive: flag, mode: optional(count) }),
-  /** `as` names the `node:fs` function to imitate, since each fails differently on a folder. */
-  "fs.remove": change({ as: oneOf("unlink", "rmdir", "rm"), recursive: flag, force: flag }),
+  /**
+   * `as` names the `node:fs` function to imitate, since each fails differently on a folder. With `wasCopied`, it refuses
+   * a folder that holds anything which a listing leaves out, since the copy lacks that.
+   */
+  "fs.remove": change({ as: oneOf("unlink", "rmdir", "rm"), recursive: flag, force: flag, wasCopied: optional(flag) }),
   /** Fails with EXDEV between the project and the temporary folder. */
   "fs.rename": change({ to: text }),
   "fs.chmod": change({ mode: count }),

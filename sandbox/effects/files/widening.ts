@@ -38,11 +38,24 @@ export function requireSafeMode(
   }
 }
 
+interface Link {
+  real: string;
+  given: string;
+  target: string;
+}
+
+/** Returns a check for the links that one effect makes. They share one bound on the work, since it blocks the host. */
+export function createLinkCheck(rules: FileRules, overlay: Overlay): (link: Link) => void {
+  const budget = { entries: MAX.movedEntries as number };
+  return (link) => requireSafeLink(rules, overlay, link, budget);
+}
+
 /** A link must be relative, and the plugin must be allowed to move all that it leads to into the link's place. */
-export function requireSafeLink(
+function requireSafeLink(
   rules: FileRules,
   overlay: Overlay,
-  { real, given, target }: { real: string; given: string; target: string },
+  { real, given, target }: Link,
+  budget: { entries: number },
 ): void {
   const refuse = (reason: string, remedy = "Copy the file instead."): never => {
     throw denied(`A plugin may not make ${given} a link to ${target}: ${reason}.`, remedy);
@@ -62,9 +75,8 @@ export function requireSafeLink(
   const top = overlay.locate(named, true);
   const kind = overlay.kindOf(top) ?? "file";
   for (const path of [named, top]) requireMovable(kind === "directory" ? anyFileIn(path) : path);
-  let count = 0;
   for (const entry of overlay.walk({ real: top, kind })) {
-    if (++count > MAX.movedEntries) refuse("the folder holds too much to check");
+    if (--budget.entries < 0) refuse("there is too much to check at once");
     if (entry.real !== top) requireMovable(entry.kind === "symlink" ? overlay.locate(entry.real, true) : entry.real);
   }
 }

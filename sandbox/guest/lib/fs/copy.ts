@@ -63,7 +63,11 @@ function* copyExactly(from: string, to: string): Steps<void> {
     yield* makeRoom(to, "rmdir");
     yield* mkdir(to);
     for (const pair of yield* listPairs(from, to)) yield* copyExactly(...pair);
-  } else yield* copyContent(from, to, false);
+  } else {
+    // A rename replaces a link, where a copy would overwrite what the link leads to.
+    if ((yield* ignoreErrors(NOT_SEEN, requestStat(to, false)))?.kind === "symlink") yield* makeRoom(to, "unlink");
+    yield* copyContent(from, to, false);
+  }
   yield* chmod(to, stat.mode & 0o777);
   yield* copyTimes(to, stat);
 }
@@ -71,7 +75,7 @@ function* copyExactly(from: string, to: string): Steps<void> {
 /** Renames between the project and `os.tmpdir()`. */
 export function* moveAcross(from: string, to: string): Steps<void> {
   yield* copyExactly(from, to);
-  yield* request({ op: "fs.remove", path: from, as: "rm", recursive: true, force: false });
+  yield* request({ op: "fs.remove", path: from, as: "rm", recursive: true, force: false, wasCopied: true });
 }
 
 interface CopyOptions {
