@@ -1,15 +1,16 @@
 // Records a call's file effects for replay.ts. The keys are stored, so never change their form.
+import { createHash } from "node:crypto";
 import { resolve } from "node:path";
 import { isWithin } from "../../../base/paths.ts";
 import { TEMP_ROOT } from "../../protocol.ts";
 import type { EffectContext, EffectReply, Handler } from "../handler.ts";
 import { pathFromRoot, type Recorder, type Recording, type SideEffects } from "../recording.ts";
 import { unpackStat } from "./packed-stats.ts";
-import { type FileEffect, isReadAhead, listPaths, type ReadAhead, type ReadAheadEffect } from "./requests.ts";
+import { type FileEffect, isChange, isReadAhead, listPaths, type ReadAhead, type ReadAheadEffect } from "./requests.ts";
 
 export type FileRequest = FileEffect | ReadAheadEffect;
 
-/** A recording has this key if a program or a database could have changed the temporary folder. */
+/** A recording has this key if a program could have used the temporary folder. */
 export const SHARED_TEMP_KEY = "share its temporary folder";
 
 /** The first test is only for speed. */
@@ -36,6 +37,14 @@ export function toKey(effect: FileEffect, root: string): string {
 export const toPartKey = (effect: FileEffect, root: string): string => `seek in ${toKeyPath(root, effect.path)}`;
 /** The value of a reply with a `toPartKey`. */
 export type RecordedPart = { position: number; reachesEnd: boolean };
+
+/** A program's recorded output holds only for the temporary files that it was given, so each change has this key too. */
+export function toTempChangeKey(effect: FileEffect, root: string): string {
+  const { payload = "", ...fields } = effect;
+  // Times differ from one run to the next.
+  const change = createHash("sha1").update(effect.op === "fs.utimes" ? "" : JSON.stringify(fields));
+  return `change ${toKeyPath(root, effect.path)} by ${change.update(payload).digest("base64url")}`;
+}
 
 const CHANGES = "write|patch|truncate|mkdir|remove|chmod|utimes|symlink|link";
 /** Parses a key into its verb, its path and " (recursive)". For a rename, the path is the target. */
@@ -78,7 +87,9 @@ export function record(handler: Handler<FileRequest>, recorder: Recorder): Handl
   const { root } = recorder;
   /** The files of the last read-ahead. One counts as read only once the guest says that it was. */
   let batch: (ReadAhead & { payload: EffectReply["payload"] }) | undefined;
-  let hasNotedSharing = false;
+  let isWatchingTemp = false;
+  const note = (asked: string): void =>
+    void (recorder.fits(asked.length) && recorder.recording.answers.push({ asked }));
 
   async function recordReadAhead(effect: ReadAheadEffect, context: EffectContext): Promise<EffectReply> {
     if (effect.op !== "fs.noteReads") {
@@ -112,10 +123,9 @@ export function record(handler: Handler<FileRequest>, recorder: Recorder): Handl
     if (recorder.isFull) return handler(effect, context);
     if (isReadAhead(effect)) return recordReadAhead(effect, context);
     const isTemp = touchesTemp(root, effect);
-    if (isTemp && context.temp.isShared && !hasNotedSharing) {
-      recorder.recording.answers.push({ asked: SHARED_TEMP_KEY });
-      hasNotedSharing = true;
-    }
+    if (isTemp && !isWatchingTemp) context.temp.whenShared(() => note(SHARED_TEMP_KEY));
+    isWatchingTemp ||= isTemp;
+    if (isTemp && isChange(effect)) note(toTempChangeKey(effect, root));
     return recorder.noteReply(toKey(effect, root), handler(effect, context), ({ value, payload }) => {
       const change = isTemp ? undefined : describeChange(effect, recorder);
       if (change) recorder.recording.deeds.files.push(change);

@@ -20,6 +20,7 @@ import {
   toKey,
   toKeyPath,
   toPartKey,
+  toTempChangeKey,
 } from "./record.ts";
 import {
   type FileEffect,
@@ -195,6 +196,10 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileRequest
   async function inTemp(effect: FileEffect, context: EffectContext): Promise<EffectReply> {
     if (!replies.has(SHARED_TEMP_KEY)) return performInTemp(effect, context);
     const asked = toKey(effect, root);
+    if (isChange(effect)) {
+      if (!replies.has(toTempChangeKey(effect, root))) throw playback.missing(`${asked} in that way`);
+      await performInTemp(effect, context).catch(() => undefined); // `node:sqlite` may go on to open the file.
+    }
     if (effect.op === "fs.readAt") return readAt(effect, asked);
     const { value, content } = playback.take(asked);
     if (effect.op !== "fs.read") return { value: value as Json };

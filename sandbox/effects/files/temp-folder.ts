@@ -32,8 +32,8 @@ const listAbandoned = (parent: string): string[] =>
     .filter((path) => Date.now() - (orUndefined(() => statSync(path).mtimeMs) ?? Date.now()) > ABANDONED_MS);
 
 export class TempFolder {
-  /** Whether something other than `node:fs`, such as a program, has been given the folder. */
-  isShared = false;
+  #isShared = false;
+  #onShare: (() => void) | undefined;
   #real: string | undefined;
   #remove: (() => Promise<unknown>) | undefined;
   #unref: (() => void) | undefined;
@@ -43,13 +43,20 @@ export class TempFolder {
     return this.#real !== undefined;
   }
 
-  /** Returns the folder's real path, for a program or a database. Plugins know it as `TEMP_ROOT`. */
+  /** Runs `listener` once a program has been given the folder, which may be at once. */
+  whenShared(listener: () => void): void {
+    if (this.#isShared) listener();
+    else this.#onShare = listener;
+  }
+
+  /** Like `open`, for a program. */
   share(bounds: Bounds): string {
-    this.isShared = true;
+    if (!this.#isShared) this.#onShare?.();
+    this.#isShared = true;
     return this.open(bounds);
   }
 
-  /** The folder lies in rho's state, which no plugin's permissions reach. */
+  /** Returns the real path behind `TEMP_ROOT`. It lies in rho's state, which no plugin's permissions reach. */
   open({ hidden: [home] }: Bounds): string {
     if (this.#hasEnded) throw cancelled();
     if (this.#real) return this.#real;
