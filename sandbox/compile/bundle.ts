@@ -46,8 +46,8 @@ export async function bundle(snapshot: Snapshot, imports = new Imports(snapshot)
     // With "browser", esbuild would replace `process.env.NODE_ENV` with a value of its own.
     platform: "neutral",
     target: "node24",
-    tsconfigRaw: { compilerOptions: imports.map.compilerOptions },
-    jsx: imports.map.compilerOptions.jsx === "react" ? "transform" : "automatic",
+    tsconfigRaw: {},
+    jsx: "automatic",
     define: FILE_SCOPE,
     sourcemap: "external",
     sourcesContent: false,

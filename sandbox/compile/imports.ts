@@ -63,8 +63,10 @@ export class Imports {
     return {
       name: "snapshot",
       setup: (bundler) => {
-        const serve = (namespace: string, load: (path: string) => OnLoadResult | undefined): void =>
-          bundler.onLoad({ filter, namespace }, ({ path }) => load(path));
+        const serve = (
+          namespace: string,
+          load: (path: string) => OnLoadResult | Promise<OnLoadResult> | undefined,
+        ): void => bundler.onLoad({ filter, namespace }, ({ path }) => load(path));
         bundler.onResolve({ filter }, (request) => this.#resolve(request));
         // Reached only when a computed import leaves the plugin, as by spelling its `../` with `\x2e` escapes.
         serve("file", () => ({ errors: [{ text: COMPUTED_PATH, detail: "bad_import" }] }));

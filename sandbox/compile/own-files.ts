@@ -1,6 +1,7 @@
 // Loads a snapshot's files for the bundler.
 import { posix } from "node:path";
-import type { Loader, OnLoadResult, OnResolveResult } from "esbuild";
+import { type Loader, type OnLoadResult, type OnResolveResult, transform } from "esbuild";
+import { OWN_NAMESPACE } from "../place.ts";
 import { BUILD_ROOT } from "../protocol.ts";
 import { addFileScope } from "./file-scope.ts";
 import { TEXT_FILE } from "./file-types.ts";
@@ -24,12 +25,28 @@ export function toVirtualPath(file: string): string {
  */
 export const createDeadEndFolder = (text: string): string => `/dev/null${"/_".repeat(text.split("../").length)}`;
 
-export function loadOwnFile(
+/**
+ * Compiles a file to JavaScript by its own tsconfig.json, since one bundle can have only one. Gives nothing for a
+ * syntax error, which the bundler then reports at its line.
+ */
+async function compileAlone(
+  file: string,
+  code: string,
+  loader: Loader,
+  compilerOptions: Record<string, unknown>,
+): Promise<string | undefined> {
+  const jsx = compilerOptions.jsx === "react" ? "transform" : "automatic";
+  const mapping = { sourcefile: `${OWN_NAMESPACE}:${file}`, sourcemap: "inline", sourcesContent: false } as const;
+  const options = { loader, jsx, target: "node24", tsconfigRaw: { compilerOptions }, logLevel: "silent" } as const;
+  return (await transform(code, { ...options, ...mapping }).catch(() => undefined))?.code;
+}
+
+export async function loadOwnFile(
   { name, sources }: Snapshot,
-  { folder }: ImportMap,
+  { folder, compilerOptions }: ImportMap,
   file: string,
   loadsLate: boolean,
-): OnLoadResult {
+): Promise<OnLoadResult> {
   const text = sources[file] ?? "";
   if (TEXT_FILE.test(file)) return { loader: "text", contents: text };
   if (file.endsWith(".json")) return { loader: "json", contents: text };
@@ -40,9 +57,7 @@ export function loadOwnFile(
     ? JSON.stringify(BUILD_ROOT + toVirtualPath(file))
     : `__rho.require("node:path").resolve(${JSON.stringify(posix.join(folder, file))})`;
   const code = addFileScope(location, text, loadsLate && isOwnSource(name, file) ? file : undefined);
-  return {
-    loader,
-    resolveDir: createDeadEndFolder(text),
-    contents: text.includes("sourceMappingURL") ? code + NO_MAP : code,
-  };
+  const contents = text.includes("sourceMappingURL") ? code + NO_MAP : code;
+  const compiled = compilerOptions[file] && (await compileAlone(file, contents, loader, compilerOptions[file]));
+  return { loader: compiled ? "js" : loader, resolveDir: createDeadEndFolder(text), contents: compiled || contents };
 }

@@ -90,6 +90,20 @@ test("a plugin imports the project's code by paths, aliases and workspaces, with
   expect(again.build?.id).toBe(build.id);
 });
 
+test("each file is compiled by its own tsconfig.json, and keeps its lines", async () => {
+  const app = (factory) => ({
+    [`${factory}/tsconfig.json`]: json({ compilerOptions: { jsx: "react", jsxFactory: factory } }),
+    [`${factory}/app.tsx`]: `type Unused = 1;\n\nconst ${factory} = () => "${factory}";\nexport default <b />;\nexport const fail = () => { throw new Error("here"); };`,
+  });
+  writeFiles(box.root, { ...app("one"), ...app("two") });
+  const top = 'import one from "../../one/app"; import two, { fail } from "../../two/app";';
+  const build = await box.accepted(plugin({ top, body: "return [one, two];" }));
+  expect((await box.callBuild(build)).output).toEqual(["one", "two"]);
+  expect(await box.refused(plugin({ top: `${top} fail();` }))).toEqual([
+    problem("load_failed", "../../two/app.tsx", 5, "here"),
+  ]);
+});
+
 test("the project's types check the plugin's use of its code", async () => {
   const body = 'sum("1", 2);\nreturn route("/a").missing;';
   expect(await box.refused({ ...writeMonorepo(), "demo.ts": plugin({ top: IMPORTS, body }) })).toEqual([

@@ -25,8 +25,8 @@ export interface ImportMap {
   folder: string;
   /** By importing file and then by specifier. It leaves out the imports that `findByPath` gets right. */
   targets: Record<string, Record<string, Target>>;
-  /** The options of tsconfig.json that change what code means. */
-  compilerOptions: Record<string, unknown>;
+  /** By file: the options of its tsconfig.json that change what its code means. */
+  compilerOptions: Record<string, Record<string, unknown>>;
 }
 
 export const readImportMap = (sources: Sources): ImportMap =>
@@ -70,6 +70,6 @@ export function describeImports(sources: Sources): string {
   const imports = Object.values(targets).flatMap((listed) =>
     Object.entries(listed).map(([specifier, target]) => `"${specifier}" is ${describe(target)}\n`),
   );
-  const options = Object.entries(compilerOptions).map(([name, value]) => `${name} is ${JSON.stringify(value)}\n`);
-  return [...new Set(imports), ...options].join("");
+  const options = Object.values(compilerOptions).map((set) => `tsconfig.json has ${JSON.stringify(set)}\n`);
+  return [...new Set([...imports, ...options])].join("");
 }

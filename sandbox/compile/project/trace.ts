@@ -63,7 +63,7 @@ class Tracer {
     const sources = { ...this.#plugin.sources };
     const refusals: Refusals = new Map();
     const found: [importer: string, specifier: string, target: Target][] = [];
-    const compilerOptions = {};
+    const compilerOptions: ImportMap["compilerOptions"] = {};
     const queue = new Set([entry]);
     let [bytes, imports] = [0, 0];
     for (const importer of queue) {
@@ -71,7 +71,7 @@ class Tracer {
       const isOwn = isOwnSource(name, importer);
       const real = realPath(join(this.#folder, importer));
       const options = isOwn ? {} : this.#findOptions(real);
-      Object.assign(compilerOptions, { ...options, ...compilerOptions });
+      if (Object.keys(options).length > 0) compilerOptions[importer] = options;
       for (const { text, isTypeOnly } of this.#listSpecifiers(importer, sources[importer] ?? "", options)) {
         if (isBuiltin(text) || text === "rho:plugin" || (isTypeOnly && !isOwn && !followsTypes)) continue;
         if (++imports > MAX_IMPORTED.imports) throw tooManyImports();
