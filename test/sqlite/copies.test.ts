@@ -1,6 +1,7 @@
 // A call's private copy of a database, when something else in the call uses the same file.
 import * as fs from "node:fs";
-import { afterAll, beforeEach, expect, test } from "vitest";
+import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { MAX } from "../../sandbox/limits.ts";
 import { HELPERS, NOTES, startRunners, WAL_NOTES } from "./support.ts";
 
 const FILES = 'read: ["data/**", "go"], write: ["data/**"]';
@@ -67,14 +68,17 @@ test("iterate() can make the call's first write", async () => {
 });
 
 test("a walk that fills a database doesn't write all of it out at each step", async () => {
-  const code = `const db = open("data/new.db"); db.exec(input.sql); db.exec("insert into notes values (zeroblob(3e7))");
-    for (let i = 0; i < 300; i++) {
+  const code = `const db = open("data/new.db"); db.exec(input.sql); db.exec("insert into notes values (zeroblob(1e6))");
+    for (let i = 0; i < 30; i++) {
       if (!fs.readdirSync("data").includes("new.db")) return "not listed";
       fs.rmSync("data/gone", { force: true });
       ${add("more")}
     }
     return "done";`;
-  // Three hundred copies would be more than a call may write.
+  // Thirty copies would be more than the call may write.
+  const { writtenBytes } = MAX;
+  Object.assign(MAX, { writtenBytes: 20e6 });
+  onTestFinished(() => void Object.assign(MAX, { writtenBytes }));
   expect(await rho.run("writer", code, { sql: NOTES })).toBe("done");
 });
 

@@ -6,7 +6,7 @@ import { HELPERS, NOTES, startProgram, startRunners, WAL_NOTES } from "./support
 
 const rho = await startRunners({
   reader: 'permissions: { read: ["data/*.db"] },',
-  hasty: 'permissions: { read: ["data/**"], write: ["data/**"] }, limits: { timeoutMs: 1000 },',
+  hasty: 'permissions: { read: ["data/**"], write: ["data/**"] }, limits: { timeoutMs: 500 },',
   writer: 'permissions: { read: ["data/**"], write: ["data/**"], tools: ["reader"] },',
 });
 afterAll(() => rho[Symbol.asyncDispose]());
