@@ -2,9 +2,10 @@ import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { Minimatch } from "minimatch";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { DISK } from "../../sandbox/effects/files/disk.ts";
-import { findGlobProblem } from "../../sandbox/effects/files/globs.ts";
+import { compileGlob, findGlobProblem } from "../../sandbox/effects/files/globs.ts";
 import { PlanReader } from "../../sandbox/effects/files/read-ahead.ts";
 import { FileRules } from "../../sandbox/effects/files/rules.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
@@ -394,6 +395,17 @@ test("reading ahead gives only what the plugin may read, and no file of keys", (
   expect(replies.map(({ payload }) => payload).join("")).toBe("ab");
   const withStats = replies.filter(({ value }) => value.stats.some(Boolean));
   expect(withStats.flatMap(({ value }) => value.paths)).toEqual(["docs/a.md", "docs/deep", "docs/deep/b.md"]);
+});
+
+test("a glob of a whole folder matches what the general matcher does", () => {
+  const paths = ["a", "a/", "ab/c", "a/b", "a/b/c", "a/.b", "a/b/.c/d", "a/b.c", ".a/b", ".a/.b", "a/\n", "b/a/c"];
+  for (const glob of ["**", "a/**", ".a/**", "a/b/**"].map(compileGlob)) {
+    const general = new Minimatch(glob.pattern, glob.options);
+    for (const isPartial of [false, true]) {
+      const listMatches = (matcher) => paths.filter((path) => matcher.match(path, isPartial));
+      expect(listMatches(glob), glob.pattern).toEqual(listMatches(general));
+    }
+  }
 });
 
 test("a folder's names are judged as their whole paths are", () => {

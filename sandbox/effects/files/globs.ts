@@ -2,8 +2,22 @@ import { braceExpand, Minimatch } from "minimatch";
 
 const OPTIONS = { dot: false, noext: true, nonegate: true, nocomment: true };
 
+/** Matches `DIR/**` and `**`, and captures `DIR/`. */
+const WHOLE_FOLDER = /^([^*?[{\\]+\/)?\*\*$/;
+const DOT_NAME = /(^|\/)\./;
+
+/** Most globs grant a whole folder, and a path in it is recognized without the general matcher. */
+class Glob extends Minimatch {
+  readonly #folder = WHOLE_FOLDER.test(this.pattern) ? this.pattern.slice(0, -"**".length) : undefined;
+
+  override match(path: string, partial?: boolean): boolean {
+    const rest = this.#folder !== undefined && path.startsWith(this.#folder) ? path.slice(this.#folder.length) : "";
+    return (rest !== "" && !DOT_NAME.test(rest)) || super.match(path, partial);
+  }
+}
+
 /** @internal Left out of the library's types, because minimatch is not installed with rho. */
-export const compileGlob = (glob: string): Minimatch => new Minimatch(glob, OPTIONS);
+export const compileGlob = (glob: string): Minimatch => new Glob(glob, OPTIONS);
 
 /** Stands for any name without a leading dot. No real file has it. */
 export const ANY_NAME = "\0";
@@ -18,7 +32,7 @@ export interface SplitGlob {
 export const splitGlob = (glob: string): SplitGlob[] =>
   compileGlob(glob).globParts.map((steps) => {
     const last = steps.at(-1) ?? "";
-    const compile = (parts: string[]): Minimatch => new Minimatch(parts.join("/"), { ...OPTIONS, nobrace: true });
+    const compile = (parts: string[]): Minimatch => new Glob(parts.join("/"), { ...OPTIONS, nobrace: true });
     const [folders, names] = [compile(last === "**" ? steps : steps.with(-1, ANY_NAME)), compile([last])];
     return {
       matchesFolder: (folder) => folders.match(folder + ANY_NAME),
@@ -49,11 +63,11 @@ export function findGlobProblem(glob: string): string | undefined {
 export function globCovers(wide: string, narrow: string): boolean {
   if (wide === narrow) return true;
   if (/[[\\]/.test(narrow)) return false; // `[.]env` or `\.env` would match a dotfile, which `**` doesn't.
-  const folder = /^([^*?[{\\]+\/)?\*\*$/.exec(wide);
+  const folder = WHOLE_FOLDER.exec(wide);
   return braceExpand(narrow).every((one) => {
     if (!/[*?]/.test(one)) return compileGlob(wide).match(one);
     const prefix = folder?.[1] ?? "";
-    return folder !== null && one.startsWith(prefix) && !/(^|\/)\./.test(one.slice(prefix.length));
+    return folder !== null && one.startsWith(prefix) && !DOT_NAME.test(one.slice(prefix.length));
   });
 }
 

@@ -2,7 +2,6 @@
 import { isAscii } from "node:buffer";
 import { KB } from "../../../base/bytes.ts";
 import { orUndefined } from "../../../base/fallback.ts";
-import type { Payload } from "../../protocol.ts";
 import { projectKeys } from "../../secrets/project-keys.ts";
 import type { EffectReply } from "../handler.ts";
 import { packStat } from "./packed-stats.ts";
@@ -11,7 +10,7 @@ import type { FileEffectOfMany, NoteUse, ReadAhead, ReadAheadEffect } from "./re
 import type { FileRules } from "./rules.ts";
 import { type Found, MAX_FILE_BYTES, ScanFolder } from "./scan-folder.ts";
 
-const BATCH = { files: 1000, bytes: 128 * KB, ms: 4 } as const;
+const BATCH = { files: 1000, bytes: 112 * KB, ms: 4 } as const;
 /** A larger reply doesn't fit in the pipe, so the host must be free to send the rest of it. */
 const PIPE_BYTES = 176 * KB;
 const SKIPPED = -1;
@@ -23,23 +22,9 @@ type WatchAhead = (real: string, pinned: string) => NoteUse | undefined;
 
 interface Batch {
   value: ReadAhead;
-  payload: Payload;
+  payload: Buffer;
   /** The files that the plugin may write, by their indexes. */
   watched: Map<number, NoteUse>;
-}
-
-/** Replaces each length in bytes with one in characters. */
-function decode(content: Buffer, lengths: number[]): string {
-  if (isAscii(content)) return content.toString("latin1");
-  let offset = 0;
-  const texts = lengths.map((length, index) => {
-    if (length <= 0) return "";
-    offset += length;
-    const text = content.toString("utf8", offset - length, offset);
-    lengths[index] = text.length;
-    return text;
-  });
-  return texts.join("");
 }
 
 /** Works through one `fs.readAhead`, a batch at a time. */
@@ -109,8 +94,9 @@ export class PlanReader {
     }
     projectKeys(this.#rules.root).expireLazily();
     value.hasMore = this.#hasMore;
-    const read = bytes.subarray(0, filled);
-    return { value, payload: content === "text" ? decode(read, lengths) : Buffer.from(read), watched };
+    const payload = Buffer.from(bytes.subarray(0, filled));
+    value.isAscii = content === "text" && isAscii(payload);
+    return { value, payload, watched };
   }
 }
 

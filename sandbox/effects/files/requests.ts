@@ -125,6 +125,8 @@ export type ReadAhead = {
   /** The entries of the folders that were listed, by their indexes in `paths`. */
   listings: Record<number, FileEntry[]>;
   hasMore: boolean;
+  /** The guest decodes text, since a scan waits for the host. With this, it can decode the whole payload at once. */
+  isAscii?: boolean;
   /** Whether the host needs `fs.noteReads`. */
   wantsNotes?: boolean;
 };

@@ -52,6 +52,10 @@ function normalize(path: string): string {
     : path;
 }
 
+const loadCodec = (): typeof import("../codec.ts") => require("../codec.ts");
+const decode = (content: Payload, encoding: "latin1" | "utf8"): string =>
+  typeof content === "string" ? content : loadCodec().decode(content, encoding);
+
 const withSlash = (folder: string): string => (folder.endsWith("/") ? folder : `${folder}/`);
 
 function endScan(): void {
@@ -107,11 +111,12 @@ function advance(path: string, use: Use, content: Content): "found" | "skipped" 
 
 function fetchBatch(effect: ReadAheadEffect, content: Content, readAt?: number): void {
   const askedAt = realNow();
-  const { value, payload = "" } = performSync<ReadAhead | null>(effect);
+  const { value, payload: bytes = new Uint8Array() } = performSync<ReadAhead | null>(effect);
   if (!value) {
     pace.pause = Infinity;
     return;
   }
+  const payload = value.isAscii ? decode(bytes, "latin1") : bytes;
   const progress = { index: 0, offset: 0, usedCount: 0, used: { read: [], stat: [], lstat: [], list: [] } };
   batch = { ...value, ...progress, payload, content, readAt: readAt ?? askedAt, askedAt };
   onOtherEffect.add(dropReadAhead);
@@ -151,7 +156,8 @@ function findInBatch(given: string, use: Use, wanted: Content = "none"): Batch |
 
 export function takeContent(path: string, asText: boolean): Payload | undefined {
   const found = findInBatch(path, "read", asText ? "text" : "bytes");
-  return found?.payload.slice(found.offset, found.offset + (found.lengths[found.index] as number));
+  const content = found?.payload.slice(found.offset, found.offset + (found.lengths[found.index] as number));
+  return asText && content !== undefined ? decode(content, "utf8") : content;
 }
 
 export function takeStat(path: string, follow: boolean): FileStat | undefined {
