@@ -48,7 +48,7 @@ export async function bundle(snapshot: Snapshot, imports = new Imports(snapshot)
     target: "node24",
     tsconfigRaw: {},
     jsx: "automatic",
-    define: FILE_SCOPE,
+    define: { ...FILE_SCOPE, self: "globalThis" },
     sourcemap: "external",
     sourcesContent: false,
     logLevel: "silent",

@@ -11,7 +11,7 @@ import { type Callback, pack, type Reply, type Request, unpack } from "./message
 export type CallGuest = (reply: string) => string;
 
 /** Thrown through SQLite when the guest's function threw. The guest then throws its own error again. */
-const CALLBACK_FAILED = Object.assign(new Error("A user's function failed."), { code: "callback" });
+const CALLBACK_FAILED = Object.assign(new Error("A user's function failed."), { code: "ERR_USER_FUNCTION" });
 
 const messageTooLarge = (): Error =>
   tooLarge(

@@ -145,7 +145,7 @@ test.each([
   [
     "a test for what is missing",
     'import fs from "node:fs";',
-    '[typeof window === "undefined" ? 1 : window.name, globalThis.document?.title ?? 2, typeof fs.watch, process.release?.name ?? 3, process.getuid?.() ?? 4]',
+    '[typeof window === "undefined" ? 1 : window.name, globalThis.document?.title ?? 2, typeof fs.lchmod, process.channel?.ref ?? 3, process.send?.(1) ?? 4]',
     [1, 2, "undefined", 3, 4],
   ],
   ["process", "", '[process.env.NODE_ENV ?? "unset", process.env, typeof process.cwd()]', ["unset", {}, "string"]],

@@ -66,6 +66,12 @@ test("an addon that is tried for, never imported, optional or has a fallback is 
   await accepted(using(manifest, { "index.js": code }, { examples }));
 });
 
+test("a package sees none of a web worker's globals, and the plugin's own code still has `self`", async () => {
+  const files = { "index.js": "module.exports = [typeof self, typeof window, typeof importScripts];" };
+  const build = await accepted(using({}, files, { body: "return [value, self === globalThis];" }));
+  expect((await callBuild(build)).output).toEqual([["undefined", "undefined", "undefined"], true]);
+});
+
 test("a build for a trial has its packages, and a failing example doesn't stop it", async () => {
   const mistaken = using({}, { "index.js": right }, { examples: '{ output: "wrong" }' });
   expect(await callBuild(await accepted(mistaken, { examples: false }))).toMatchObject({ output: "right" });

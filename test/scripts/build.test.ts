@@ -26,7 +26,7 @@ function installed() {
 test("every chunk loads, and the library's types check, with only the dependencies that users get", async () => {
   const { folder, node } = installed();
   const chunks = readdirSync(join(folder, "dist")).filter((name) =>
-    /(?<!^html-thread|^pdf-reader|^worker)\.c?js$/.test(name),
+    /(?<!^html-thread|^pdf-reader|^worker|^database)\.c?js$/.test(name),
   );
   expect(chunks.filter((name) => /^(bedrock-converse-stream|openai-chatgpt)-/.test(name))).not.toEqual([]);
   writeFiles(folder, { "all.js": chunks.map((name) => `import "./dist/${name}";`).join("\n") });

@@ -6,6 +6,10 @@ import { listExportNames, type Namespace } from "./modules/es-modules.ts";
 export { builtinModules, isBuiltin, resolver } from "./modules/files.ts";
 export { createRequire, Module };
 
+// Node has no `self`, and a package that finds one takes itself to be in a web worker. The bundler turns the plugin's
+// own uses of it into `globalThis`.
+Reflect.deleteProperty(globalThis, "self");
+
 /** Adds the frames of `site` to an error's stack, which is often cut off before it reaches the plugin's import. */
 function blame(error: unknown, site: Error): never {
   if (error instanceof Error) error.stack += String(site.stack).replace(/^.*/, "");

@@ -33,7 +33,9 @@ function createPatterns() {
       return Object.fromEntries(PATTERN_PARTS.map((part) => [part, Reflect.get(pattern, part)]));
     },
     testPattern: (args: unknown[], input: unknown[]): boolean => compile(args).test(...(asList(input) as [])),
-    execPattern: (args: unknown[], input: unknown[]): object | null => compile(args).exec(...(asList(input) as [])),
+    /** The clone is made of plain objects, and Node's own result is not. */
+    execPattern: (args: unknown[], input: unknown[]): object | null =>
+      structuredClone(compile(args).exec(...(asList(input) as []))),
   };
 }
 

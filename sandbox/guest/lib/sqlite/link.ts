@@ -72,7 +72,7 @@ export class Link {
   }
 
   #check(reply: Reply): void {
-    if (reply.error) throw reply.error.code === "callback" ? this.#thrown : toError(reply.error);
+    if (reply.error) throw reply.error.code === "ERR_USER_FUNCTION" ? this.#thrown : toError(reply.error);
   }
 
   #connect(toWrite: boolean): FileConnection {
