@@ -48,9 +48,10 @@ export interface Reply {
   settings?: [name: string, value: string][];
 }
 
-/** Part of a statement's result. Each row is an array, and `columns` names its values. */
+/** Part of a statement's result. One array holds the `values` of row after row, since JSON is quicker that way. */
 export interface Batch {
-  rows: unknown[][];
+  values: unknown[];
+  rowCount: number;
   columns: string[];
   /** Present if there is more: the number to ask for it by. */
   cursor?: number;
@@ -94,7 +95,7 @@ export function pack(value: unknown, numberCallback: (callback: Callback) => num
 const needsNoPacking = (value: unknown): boolean =>
   typeof value === "string" || value === null || (Number.isFinite(value) && !Object.is(value, -0));
 
-/** Most rows need no packing, so an array is copied only once an item does. */
+/** Most values need no packing, so an array is copied only once an item does. */
 function packArray(items: unknown[], numberCallback: (callback: Callback) => number, depth: number): unknown[] {
   let packed = items;
   for (let at = 0; at < items.length; at++) {

@@ -21,9 +21,13 @@ interface Cursor {
   failure?: { error: unknown };
 }
 
-function estimateBytes(row: unknown[]): number {
+/** Returns roughly how many bytes the row adds. */
+function appendRow(values: unknown[], row: unknown[]): number {
   let bytes = 8 * row.length;
-  for (const value of row) if (value && typeof value !== "number") bytes += (value as { length?: number }).length ?? 0;
+  for (const value of row) {
+    values.push(value);
+    if (value && typeof value !== "number") bytes += (value as { length?: number }).length ?? 0;
+  }
   return bytes;
 }
 
@@ -113,35 +117,36 @@ export class Statements {
     const borrowed = this.#borrow(sql, options | RETURN_ARRAYS);
     const rows = borrowed.statement.iterate(...parameters);
     this.#cursors.set(++this.#lastCursor, { ...borrowed, rows });
-    return { rows: [], columns: [], cursor: this.#lastCursor };
+    return { values: [], rowCount: 0, columns: [], cursor: this.#lastCursor };
   }
 
   /** Returns up to `count` more rows, and fewer if they are large. */
   next(id: number, count: number): Batch {
     const cursor = this.#cursors.get(id);
-    const rows: unknown[][] = [];
-    if (!cursor) return { rows, columns: [] };
+    const values: unknown[] = [];
+    if (!cursor) return { values, rowCount: 0, columns: [] };
     this.#cursors.delete(id); // A user's function must not step or stop the statement that is calling it.
-    let isDone = false;
+    let [rowCount, isDone] = [0, false];
     try {
       if (cursor.failure) throw cursor.failure.error;
-      for (let bytes = 0; rows.length < count && bytes < BATCH_BYTES && !isDone; ) {
+      for (let bytes = 0; rowCount < count && bytes < BATCH_BYTES; rowCount++) {
         const { done, value } = cursor.rows.next();
-        if (done) isDone = true;
-        else bytes += estimateBytes(rows[rows.push(value as unknown[]) - 1] ?? []);
+        isDone = done === true;
+        if (isDone) break;
+        bytes += appendRow(values, value as unknown[]);
       }
     } catch (error) {
       cursor.failure = { error };
     }
     this.#cursors.set(id, cursor);
-    if (cursor.failure && rows.length === 0) {
+    if (cursor.failure && rowCount === 0) {
       this.stop(id);
       throw cursor.failure.error;
     }
     // The names are read after the first step, at which SQLite recompiles a statement whose table has changed.
-    if (rows.length > 0) cursor.columns ??= cursor.statement.columns().map(({ name }) => name);
+    if (rowCount > 0) cursor.columns ??= cursor.statement.columns().map(({ name }) => name);
     if (isDone) this.stop(id);
-    return { rows, columns: cursor.columns ?? [], cursor: isDone ? undefined : id };
+    return { values, rowCount, columns: cursor.columns ?? [], cursor: isDone ? undefined : id };
   }
 
   clearCache(): void {

@@ -13,14 +13,19 @@ export function requireInternal(key: unknown): void {
   if (key !== INTERNAL) throw Object.assign(new Error("Illegal constructor"), { code: "ERR_ILLEGAL_CONSTRUCTOR" });
 }
 
-function toRows({ rows, columns }: Batch, asArrays: boolean): unknown[] {
-  if (asArrays) return rows;
-  return rows.map((values) => {
+function toRows({ values, rowCount, columns }: Batch, asArrays: boolean): unknown[] {
+  const width = values.length / rowCount;
+  const names = columns.slice(0, width);
+  const toObject = (start: number): unknown => {
     // `Object.create(null)` would make a hash table for each row, which is larger, and slower to fill and to read.
     const row: Record<string, unknown> = Object.setPrototypeOf({}, null);
-    for (let at = 0; at < columns.length; at++) row[columns[at] as string] = values[at];
+    for (let at = 0; at < names.length; at++) row[names[at] as string] = values[start + at];
     return row;
-  });
+  };
+  const rows: unknown[] = [];
+  for (let start = 0; start < values.length; start += width)
+    rows.push(asArrays ? values.slice(start, start + width) : toObject(start));
+  return rows;
 }
 
 class RowIterator extends Iterator<unknown> implements OpenCursor {
@@ -54,7 +59,7 @@ class RowIterator extends Iterator<unknown> implements OpenCursor {
       // The first step found that the statement writes. The cursor went with the connection that couldn't.
       if (this.#link.reopens !== reopens) batch = this.#link.request<Batch>("next", this.#start(), count);
       this.#rows = this.#rows.slice(this.#taken).concat(toRows(batch, this.#asArrays));
-      [this.#cursor, this.#taken, this.#fetched] = [batch.cursor, 0, this.#fetched + batch.rows.length];
+      [this.#cursor, this.#taken, this.#fetched] = [batch.cursor, 0, this.#fetched + batch.rowCount];
       if (batch.cursor !== undefined) this.#link.cursors.add(this);
     } catch (error) {
       this.#failure = { error };
