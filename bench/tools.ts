@@ -46,7 +46,11 @@ export const READ: Work = {
 };
 
 /** A plugin with one tool, both called `name`. It is written as the guide teaches, with TypeBox. */
-export function pluginSource(name: string, { source, imports = "", fields, example, net }: Work, version = "1.0.0"): string {
+export function pluginSource(
+  name: string,
+  { source, imports = "", fields, example, net }: Work,
+  version = "1.0.0",
+): string {
   return `${example.files ? 'import { readFile } from "node:fs/promises";' : ""}${imports}
 import { defineCapability, Type } from "rho:plugin";
 

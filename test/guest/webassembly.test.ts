@@ -52,7 +52,8 @@ test("an isolate isn't kept with more than its limit in several memories", async
 });
 
 test("memories that are garbage don't count", async () => {
-  const body = "for (let i = 0; i < 40; i++) new Uint8Array((await new WebAssembly.Memory({ initial: 200 })).buffer).fill(1);";
+  const body =
+    "for (let i = 0; i < 40; i++) new Uint8Array((await new WebAssembly.Memory({ initial: 200 })).buffer).fill(1);";
   expect(ending(await box.run(body, { limits: { memoryMb: 32 } }))).toBe("ok");
 });
 

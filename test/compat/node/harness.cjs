@@ -11,13 +11,21 @@ async function runTest(source, load) {
 
   function count(work, expected, isExact) {
     if (typeof work === "number") return count(undefined, work, isExact);
-    const counter = { calls: 0, expected: expected ?? 1, isExact, site: new Error("A function was called a wrong number of times.") };
+    const counter = {
+      calls: 0,
+      expected: expected ?? 1,
+      isExact,
+      site: new Error("A function was called a wrong number of times."),
+    };
     counters.push(counter);
     function counted(...args) {
       counter.calls++;
       return work?.apply(this, args);
     }
-    return Object.defineProperties(counted, { name: { value: work?.name ?? "" }, length: { value: work?.length ?? 0 } });
+    return Object.defineProperties(counted, {
+      name: { value: work?.name ?? "" },
+      length: { value: work?.length ?? 0 },
+    });
   }
 
   function getArrayBufferViews({ buffer, byteOffset, byteLength }) {
