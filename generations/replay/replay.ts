@@ -115,16 +115,19 @@ export async function replay(
   const { redactor } = store.head;
   const run = async (one: StoredBuild, record: StoredRecord): Promise<Attempt> =>
     performance.now() < deadline ? attempt(sandbox, one, record, { warm: true, signal }) : OUT_OF_TIME;
-  const repeats = (record: StoredRecord, { outcome, deeds, obstacle }: Attempt): boolean =>
+  const repeats = (record: Pick<StoredRecord, "result" | "deeds">, { outcome, deeds, obstacle }: Attempt): boolean =>
     !!outcome &&
     !obstacle &&
     findDifferences(record, redactor.json({ result: toResult(outcome), deeds })).next().done === true;
-  /** A redacted record shows a real change only if the active build still repeats it. */
+  /** A redacted record shows a real change only if the active build still repeats it, or succeeds with another result. */
   const runProposed = async (record: StoredRecord): Promise<Attempt> => {
     const tried = await run(proposed, record);
     if (tried.obstacle || !isRedacted(record) || repeats(record, tried)) return tried;
     const baseline = active && (await run(active, record));
     if (baseline && repeats(record, baseline)) return tried;
+    const now = baseline?.outcome?.ok &&
+      !baseline.obstacle && { result: toResult(baseline.outcome), deeds: baseline.deeds };
+    if (now && !repeats(redactor.json(now), tried)) return tried;
     return { ...tried, obstacle: baseline === OUT_OF_TIME ? baseline.obstacle : LACKS_SECRET };
   };
   /** What the active build does on the call, or `undefined` if that can't be found out. */
