@@ -162,6 +162,11 @@ function warmUp(): void {
   void register({ setup: (ctx: { tool(tool: object): void }) => ctx.tool({ parameters, run: createCall }) });
   createCall(true);
   describeJsonLoss({ list: [1] }, "result");
+  postponeTimers();
+  dropTimers();
+  stopTurning();
+  end({ status: "ok" });
+  handleFrame(Kind.step, 0, "");
 }
 
 function boot(toWorker: Send, evaluateLibrary: (name: string) => void): typeof handleFrame {
