@@ -25,8 +25,8 @@ const isAsleep = (state: string): boolean => !/^[RTt]/.test(state);
 
 /** Linux allows 65,530. Each WebAssembly memory and resizable buffer takes some, even if it uses no memory. */
 const MAX_MAPPINGS = 16_000;
-/** Counting mappings is slow. It takes longer than this, and more address space, to add enough of them to matter. */
-const RECOUNT_AFTER = { ms: 50, kb: 32 * KB };
+/** Counting mappings is slow. It takes more processor time and address space than this to add enough of them to matter. */
+const RECOUNT_AFTER = { cpuMs: 50, kb: 32 * KB };
 
 const status = Buffer.alloc(4 * KB);
 
@@ -40,26 +40,29 @@ function createProcMeter(pid: number): Meter {
   let statFd: number | undefined;
   let lastStatus = read(statusFd);
   const readKb = (field: RegExp): number => Number(field.exec(lastStatus)?.[1] ?? 0);
-  let counted = { at: performance.now(), kb: readKb(/VmSize:\s+(\d+)/) };
+  function usage(): Usage | undefined {
+    statFd ??= orUndefined(() => openSync(`/proc/${pid}/stat`, "r"));
+    if (statFd === undefined) return undefined;
+    const text = read(statFd);
+    const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
+    const cpuMs = (Number(fields[11]) + Number(fields[12])) * TICK_MS;
+    return Number.isFinite(cpuMs) ? { cpuMs, isAsleep: isAsleep(fields[0] ?? "") } : undefined;
+  }
+  let counted = { cpuMs: 0, kb: readKb(/VmSize:\s+(\d+)/) };
   return {
     residentMb() {
       lastStatus = read(statusFd);
       return readKb(/VmRSS:\s+(\d+)/) / KB;
     },
     isShortOfMappings() {
-      const now = { at: performance.now(), kb: readKb(/VmSize:\s+(\d+)/) };
-      if (now.at - counted.at < RECOUNT_AFTER.ms || Math.abs(now.kb - counted.kb) < RECOUNT_AFTER.kb) return false;
-      counted = now;
+      const kb = readKb(/VmSize:\s+(\d+)/);
+      if (Math.abs(kb - counted.kb) < RECOUNT_AFTER.kb) return false;
+      const cpuMs = usage()?.cpuMs ?? 0;
+      if (cpuMs - counted.cpuMs < RECOUNT_AFTER.cpuMs) return false;
+      counted = { cpuMs, kb };
       return (tryReadText(`/proc/${pid}/maps`) ?? "").split("\n", MAX_MAPPINGS).length === MAX_MAPPINGS;
     },
-    usage() {
-      statFd ??= orUndefined(() => openSync(`/proc/${pid}/stat`, "r"));
-      if (statFd === undefined) return undefined;
-      const text = read(statFd);
-      const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
-      const cpuMs = (Number(fields[11]) + Number(fields[12])) * TICK_MS;
-      return Number.isFinite(cpuMs) ? { cpuMs, isAsleep: isAsleep(fields[0] ?? "") } : undefined;
-    },
+    usage,
     [Symbol.dispose]() {
       closeSync(statusFd);
       if (statFd !== undefined) closeSync(statFd);
