@@ -111,7 +111,7 @@ export class Broker {
       try {
         signal.throwIfAborted();
         const isExit = kind.performer === "program" || (isWrite && kind.performer === "host");
-        if (isExit && !kind.takesSecretValues) this.#leaks?.check(json, payload);
+        if (isExit && !kind.takesSecretValues) this.#leaks?.check(json, effect);
         const reply = await this.#getHandler(kind)(effect, {
           signal,
           offTheClock: this.#offTheClock,

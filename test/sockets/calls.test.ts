@@ -138,10 +138,11 @@ test("a secret's value reaches a socket, even unawaited, and no exit of rho's", 
       () => call.storage.set(value, 1),
       () => fs.promises.writeFile("data/leak", Buffer.from(`a ${btoa(value)}`)),
       () => fs.promises.writeFile(`data/${value}`, ""),
-      () =>
-        fs.promises
-          .appendFile("data/half", value.slice(0, 9))
-          .then(() => fs.promises.appendFile("data/half", value.slice(9))),
+      async () => {
+        await fs.promises.appendFile("data/half", value.slice(0, 9));
+        await fs.promises.appendFile("data/other", "between the halves");
+        await fs.promises.appendFile("data/half", value.slice(9));
+      },
       () => call.exec("echo", [value]),
       () => call.exec("echo", [`postgres://app:${encodeURIComponent(value)}@db`]),
       () => call.tool("read", { path: value }),

@@ -9,7 +9,7 @@ import type { Change } from "./diff.ts";
 async function holdsSecret(file: string, name: string, secrets: Map<string, string>): Promise<boolean> {
   if (!entryAt(file)?.isFile()) return false;
   const leaks = new LeakCheck([name], secrets);
-  for await (const chunk of createReadStream(file)) if (leaks.findInStream(chunk)) return true;
+  for await (const chunk of createReadStream(file)) if (leaks.findInStream(file, chunk)) return true;
   return false;
 }
 
