@@ -2,6 +2,7 @@ import { cancelled } from "../base/abort.ts";
 import { errorMessage, RhoError, toFailure } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import { findProgram } from "../base/paths.ts";
+import { Redactor } from "../base/secrets/redactor.ts";
 import { validate } from "../base/validate.ts";
 import { type Bundle, findLoadLimitMs, type Runnable, toScript } from "./build.ts";
 import { type Effects, NO_EFFECTS } from "./effects/effects.ts";
@@ -55,6 +56,7 @@ export class Sandbox implements AsyncDisposable {
       throw error;
     }),
   );
+  readonly #getRedactor: () => Redactor;
   readonly #limiter = new CallLimiter();
   #addon: string | undefined;
   #bubblewrap: { path?: string; works?: boolean; fault?: string } | undefined;
@@ -62,7 +64,8 @@ export class Sandbox implements AsyncDisposable {
   #isRetracing = false;
   #closed = false;
 
-  constructor(bounds: Bounds, env: NodeJS.ProcessEnv) {
+  constructor(bounds: Bounds, env: NodeJS.ProcessEnv, getRedactor = (): Redactor => new Redactor([])) {
+    this.#getRedactor = getRedactor;
     this.bounds = bounds;
     this.env = env;
   }
@@ -144,6 +147,7 @@ export class Sandbox implements AsyncDisposable {
   ): Promise<Outcome> {
     const { approved, warm = approved, signal, environment = { seed: newSeed() } } = options;
     const { id: key, declaration: plugin, readChunk } = build;
+    const getRedactor = this.#getRedactor;
     const region = environment.region ?? this.region;
     const client = `${plugin.name} ${job.type === "tool" ? job.name : ""}`;
     const request = { lane: chooseLane(build, approved, region), region, key, client };
@@ -170,7 +174,7 @@ export class Sandbox implements AsyncDisposable {
         const logsOnly = { ...NO_EFFECTS, note: effects.note.bind(effects) };
         const retrace: JobOptions["retrace"] = (copy, stop) => this.#retrace(request, build, [loadFrame], copy, stop);
         const timeoutMs = findLoadLimitMs(readBundle());
-        const jobOptions = { plugin, readChunk, effects: logsOnly, timeoutMs, signal, retrace };
+        const jobOptions = { plugin, readChunk, effects: logsOnly, getRedactor, timeoutMs, signal, retrace };
         const result = await new Supervisor(worker, jobOptions).run(loadFrame(key));
         worker.afterJob(key, result.isolateKept === true && result.status === "ok");
         if (result.status !== "ok") return toOutcome(result, build, true);
@@ -180,7 +184,7 @@ export class Sandbox implements AsyncDisposable {
       const { timeoutMs } = plugin.limits;
       const retrace: JobOptions["retrace"] = (copy, stop) =>
         this.#retrace(request, build, [loadFrame, runFrame], copy, stop);
-      const jobOptions = { plugin, readChunk, bundle: readBundle, effects, timeoutMs, signal, retrace };
+      const jobOptions = { plugin, readChunk, bundle: readBundle, effects, getRedactor, timeoutMs, signal, retrace };
       const result = await new Supervisor(worker, jobOptions).run(runFrame(key));
       worker.afterJob(key, result.isolateKept === true && warm && result.status !== "crash", result.staleInMs);
       return checkScreenOutput(toOutcome(result, build, false), build, job);
@@ -203,7 +207,8 @@ export class Sandbox implements AsyncDisposable {
     let worker: Worker | undefined;
     try {
       worker = this.#pool.takeIdle(request) ?? (await this.#pool.waitForWorker(request, signal));
-      const jobOptions = { plugin, readChunk, effects: NO_EFFECTS, timeoutMs: MAX.loadMs, signal };
+      const getRedactor = this.#getRedactor;
+      const jobOptions = { plugin, readChunk, effects: NO_EFFECTS, getRedactor, timeoutMs: MAX.loadMs, signal };
       for (const step of steps) {
         const isLast = step === steps.at(-1);
         const supervisor = new Supervisor(worker, { ...jobOptions, copy: isLast ? copy : { ...copy, interruptMs: 0 } });

@@ -42,7 +42,7 @@ export async function openParts(configuration: Configuration): Promise<Parts> {
 
   await using resources = new AsyncDisposableStack();
   const store = resources.use(await Store.open(state));
-  const sandbox = resources.use(new Sandbox(projectBounds(project, env), env));
+  const sandbox = resources.use(new Sandbox(projectBounds(project, env), env, () => store.lastHead.redactor));
   const redaction = new Redaction(root, store, keys);
   const kernel = new Kernel({ validate, ask, redact: redaction.redact, unfinishedSecretAt: redaction.unfinishedAt });
   redaction.guardTools(kernel.context("secrets"));

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { formatBytes } from "../../base/bytes.ts";
+import type { Redactor } from "../../base/secrets/redactor.ts";
 import type { Runnable } from "../build.ts";
 import { Broker, findOperation, findPerformer } from "../effects/broker.ts";
 import type { Effects } from "../effects/effects.ts";
@@ -29,6 +30,7 @@ export interface JobOptions {
   readChunk: Runnable["readChunk"];
   bundle?: Runnable["bundle"];
   effects: Effects;
+  getRedactor(): Redactor;
   timeoutMs: number;
   signal?: AbortSignal;
   /** Runs a copy of the job in another worker, and returns the stack where it was interrupted. Never rejects. */
@@ -264,7 +266,10 @@ export class Supervisor implements WorkerListener {
     if (this.#noteBytes > MAX.logBytes) return;
     this.#noteBytes += byteSize(json);
     const text = `This call has logged ${formatBytes(MAX.logBytes)}, which is the limit. The rest is dropped.`;
-    const note: Note = this.#noteBytes > MAX.logBytes ? { type: "log", level: "warn", text } : parseNote(json);
+    const note: Note =
+      this.#noteBytes > MAX.logBytes
+        ? { type: "log", level: "warn", text }
+        : parseNote(json, this.#options.getRedactor);
     try {
       this.#options.effects.note(note);
     } catch {
@@ -274,7 +279,7 @@ export class Supervisor implements WorkerListener {
 
   #onEnd({ id, json, payload }: Frame): void {
     this.#guestEnded = true;
-    const end: JobResult = parseEnd(json);
+    const end: JobResult = parseEnd(json, this.#options.getRedactor);
     end.output = payload;
     end.isolateKept = id === 1;
     if (end.status === "ok" && this.#broker) {

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { placeholderFor } from "../../base/secrets/placeholders.ts";
+import { MAX } from "../../sandbox/limits.ts";
 import { projectKeys } from "../../sandbox/secrets/project-keys.ts";
 import { statePath } from "../durability/state.ts";
 import { calling, frontMatter, startProject } from "../project-settings/support.ts";
@@ -144,6 +145,22 @@ test("a plugin works with the real keys, which leave neither in its result, its 
   await t.app.close();
   t.put("copy", `sk-${NEEDLE}-false`);
   expect((await at.cli("call", "p", '{"path":"copy"}')).stdout).toContain(MARK);
+  expect(leaks(t)).toEqual([]);
+});
+
+test("a log line or an error that is cut inside a key keeps no start of it", async () => {
+  const body = `if (!input.at) return;
+    const text = "x".repeat(input.at) + fs.readFileSync(".env", "utf8").split("API_KEY=")[1];
+    console.log(text);
+    throw new ToolError(text);`;
+  const parts = { top: 'import * as fs from "node:fs";', fields: 'permissions: { read: [".env"] },' };
+  const at = project({ ".env": ENV, ".rho/plugins/p.ts": plugin("p", body, parts) });
+  const t = await open([], {}, { at });
+  await t.app.rho.approve((await t.app.rho.propose()).proposal);
+  const { error } = await t.call("p", { at: MAX.errorChars - KEY.length + 1 });
+  const { logs } = await t.app.rho.logs("p");
+  expect([error.message, logs[0].text]).toEqual(Array(2).fill(expect.stringMatching(/^x{8000,}$/)));
+  await t.app.close();
   expect(leaks(t)).toEqual([]);
 });
 
