@@ -71,9 +71,11 @@ type FinalState = { how: "written" | "appended to"; bytes: Buffer } | { how: "re
 function findFinalStates(files: SideEffects["files"]): Map<string, FinalState> {
   const states = new Map<string, FinalState>();
   const made = new Set<string>();
-  for (const { op, path, content = "", to = "", part } of files) {
+  /** The changes to parts of each file, such as its mode. They move with the file. */
+  const edits = new Map<string, Map<string, Buffer>>();
+  for (const { op, path, content = "", to = "", part = "" } of files) {
     if (op === "edit") {
-      states.set(`${path} (${part})`, { how: "written", bytes: toBytes(content) });
+      edits.set(path, (edits.get(path) ?? new Map()).set(part, toBytes(content)));
       continue;
     }
     const state = states.get(path);
@@ -85,10 +87,14 @@ function findFinalStates(files: SideEffects["files"]): Map<string, FinalState> {
       continue;
     }
     if (op === "rename") states.set(to, state?.how === "written" ? state : { how: `moved from ${path}` });
+    if (op === "rename") edits.set(to, edits.get(path) ?? new Map());
+    edits.delete(path);
     // A file that was written and then renamed was only a temporary file, so it isn't reported.
     if (op === "rename" && made.has(path)) states.delete(path);
     else states.set(path, { how: "removed" });
   }
+  for (const [path, parts] of edits)
+    for (const [part, bytes] of parts) states.set(`${path} (${part})`, { how: "written", bytes });
   return states;
 }
 

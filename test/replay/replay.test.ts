@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { start, startServer } from "../trial/support.ts";
@@ -106,6 +106,23 @@ test("differences in files, requests and storage are shown, and an effect that w
     "one\ntwo\n",
     true,
   ]);
+});
+
+test("a change of a file's mode is shown under the name that the file ends with, and a copy's mode is no change", async () => {
+  const t = await start({ "in/run.sh": "true", "out/old": "" });
+  chmodSync(join(t.root, "in/run.sh"), 0o755);
+  const version = (number, mode) => ({
+    version: number,
+    permissions: { read: ["in/**"], write: ["out/**"] },
+    work: `fs.copyFileSync("in/run.sh", "out/run.sh");
+      fs.writeFileSync("out/${number}.tmp", "key", { mode: ${mode} });
+      fs.renameSync("out/${number}.tmp", "out/key");`,
+  });
+  await t.install(version("1.0.0", 0o600));
+  await t.output("work");
+  expect((await t.reviewed(version("1.0.1", 0o600))).replay).toMatchObject({ same: 1, different: 0 });
+  const { replay } = await t.reviewed(version("1.0.2", 0o640));
+  expect(textsOf(replay).map(([, texts]) => texts)).toEqual([['out/key (mode if new) was "600", and is now "640"']]);
 });
 
 test("code that didn't change replays the same, whatever its effects met", async () => {

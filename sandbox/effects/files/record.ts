@@ -6,7 +6,15 @@ import { TEMP_ROOT } from "../../protocol.ts";
 import type { EffectContext, EffectReply, Handler } from "../handler.ts";
 import { pathFromRoot, type Recorder, type Recording, type SideEffects } from "../recording.ts";
 import { unpackStat } from "./packed-stats.ts";
-import { type FileEffect, isChange, isReadAhead, listPaths, type ReadAhead, type ReadAheadEffect } from "./requests.ts";
+import {
+  type FileEffect,
+  isChange,
+  isReadAhead,
+  listPaths,
+  type PartReply,
+  type ReadAhead,
+  type ReadAheadEffect,
+} from "./requests.ts";
 
 export type FileRequest = FileEffect | ReadAheadEffect;
 
@@ -36,7 +44,7 @@ export function toKey(effect: FileEffect, root: string): string {
 
 export const toPartKey = (effect: FileEffect, root: string): string => `seek in ${toKeyPath(root, effect.path)}`;
 /** The value of a reply with a `toPartKey`. */
-export type RecordedPart = { position: number; reachesEnd: boolean };
+export type RecordedPart = { position: number; reachesEnd: boolean; mode?: number };
 
 /** A program's recorded output holds only for the temporary files that it was given, so each change has this key too. */
 export function toTempChangeKey(effect: FileEffect, root: string): string {
@@ -58,8 +66,18 @@ export const CHANGE_KEY = new RegExp(`^(${CHANGES}|rename) (?!${TEMP_ROOT})`);
 export const listFilesRead = ({ answers }: Recording): string[] =>
   answers.flatMap(({ asked, content }) => (content === undefined ? [] : (KEY.exec(asked)?.[2] ?? asked)));
 
+type Change = SideEffects["files"][number];
+
+/** Describes the mode that an effect gives what it creates, unless the usual umask would give the same. */
+function describeFirstMode(effect: FileEffect, root: string): Change | undefined {
+  if ((effect.op !== "fs.write" && effect.op !== "fs.mkdir") || effect.mode === undefined) return undefined;
+  const mode = effect.mode & 0o755;
+  if (mode === (effect.op === "fs.mkdir" ? 0o755 : 0o644)) return undefined;
+  return { op: "edit", path: pathFromRoot(root, effect.path), part: "mode if new", content: mode.toString(8) };
+}
+
 /** Times are left out, since they differ from one run to the next. */
-function describeChange(effect: FileEffect, recorder: Recorder): SideEffects["files"][number] | undefined {
+function describeChange(effect: FileEffect, recorder: Recorder): Change | undefined {
   const path = pathFromRoot(recorder.root, effect.path);
   const edit = (part: string, content: string) => ({ op: "edit", path, part, content }) as const;
   switch (effect.op) {
@@ -127,14 +145,18 @@ export function record(handler: Handler<FileRequest>, recorder: Recorder): Handl
     isWatchingTemp ||= isTemp;
     if (isTemp && isChange(effect)) note(toTempChangeKey(effect, root));
     return recorder.noteReply(toKey(effect, root), handler(effect, context), ({ value, payload }) => {
-      const change = isTemp ? undefined : describeChange(effect, recorder);
-      if (change) recorder.recording.deeds.files.push(change);
+      const changes = isTemp ? [] : [describeChange(effect, recorder), describeFirstMode(effect, root)];
+      for (const change of changes) if (change) recorder.recording.deeds.files.push(change);
       if (payload === undefined) return { value };
       const content = recorder.toContent(payload);
       if (effect.op !== "fs.readAt") return { content };
-      const part: RecordedPart = { position: effect.position, reachesEnd: payload.length < effect.length };
+      const part: RecordedPart = {
+        position: effect.position,
+        reachesEnd: payload.length < effect.length,
+        ...(value as PartReply),
+      };
       return part.position === 0 && part.reachesEnd
-        ? { content }
+        ? { content, value }
         : { asked: toPartKey(effect, root), value: part, content };
     });
   };

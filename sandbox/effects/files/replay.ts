@@ -135,8 +135,8 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileRequest
     }
   }
 
-  /** The content that each file had when it was last read from its start. */
-  const wholeFiles = new Map<string, Buffer>();
+  /** The content that each file had when it was last read from its start, and its mode if that was asked for. */
+  const wholeFiles = new Map<string, { bytes: Buffer; value: Json }>();
 
   /** Takes the bytes from a recording of the whole file, or else from the recorded part that starts them. */
   function readAt(effect: FileEffectOf<"fs.readAt">, asked: string): EffectReply {
@@ -144,14 +144,20 @@ export function replay(playback: Playback<FilePermissions>): Handler<FileRequest
     const parts = replies.get(toPartKey(effect, root)) ?? [];
     const exact = parts.find(({ value }) => (value as RecordedPart).position === position);
     if (replies.has(asked) && !exact) {
-      if (position === 0 || !wholeFiles.has(asked)) wholeFiles.set(asked, toBytes(playback.take(asked).content ?? ""));
-      return { payload: wholeFiles.get(asked)?.subarray(position, position + length) };
+      if (position === 0 || !wholeFiles.has(asked)) {
+        const { content = "", value } = playback.take(asked);
+        wholeFiles.set(asked, { bytes: toBytes(content), value: value as Json });
+      }
+      const whole = wholeFiles.get(asked);
+      return { payload: whole?.bytes.subarray(position, position + length), value: whole?.value };
     }
     const part = findPart(exact ? [exact, ...parts] : parts, position);
     if (!part && length > 0) throw playback.missing(`read byte ${position} of ${toKeyPath(root, effect.path)}`);
     // A part moves to the back once it is used, so that repeated reads of a growing file get their replies in order.
     if (exact) parts.push(...parts.splice(parts.indexOf(exact), 1));
-    return { payload: part?.bytes.subarray(0, length) ?? Buffer.alloc(0), value: { isCutShort: !part?.reachesEnd } };
+    const { mode } = (exact?.value ?? {}) as Partial<RecordedPart>;
+    const value = { isCutShort: !part?.reachesEnd, ...(mode !== undefined && { mode }) };
+    return { payload: part?.bytes.subarray(0, length) ?? Buffer.alloc(0), value };
   }
 
   async function query(effect: FileEffect, asked: string): Promise<EffectReply> {
