@@ -22,7 +22,7 @@ import {
   listPaths,
 } from "./requests.ts";
 import type { FileRules } from "./rules.ts";
-import { isSettingsFile } from "./settings-files.ts";
+import { isIgnoreFile, isSettingsFile } from "./settings-files.ts";
 import { createLinkCheck, requireSafeMode } from "./widening.ts";
 
 /** What a copied piece counts against the quota at least, which bounds the memory that copies take. */
@@ -145,7 +145,11 @@ export class FileOperations {
       case "fs.list": {
         const shown: FileEntry[] = [];
         const isListed = this.findListedIn(real);
-        await forEachPaced(overlay.entries(real), signal, (entry) => isListed(entry) && shown.push(entry));
+        await forEachPaced(overlay.entries(real), signal, (entry) => {
+          if (isListed(entry)) shown.push(entry);
+          else if (effect.isProbe && isIgnoreFile(entry.name))
+            this.#rules.warnOfHiddenFile(join(real, entry.name), false);
+        });
         return { value: shown.sort((a, b) => byName(a.name, b.name)) };
       }
       case "fs.mkdir": {

@@ -8,6 +8,9 @@ const SETTINGS_NAME = /^\.|\.config\./;
 /** `.git` is a file in a worktree. Packages look for it only to find the project's root. */
 const NOT_THE_PROJECTS = new Set([".git", "node_modules"]);
 
+/** Packages find these by listing each folder, since any may have one. */
+export const isIgnoreFile = (name: string): boolean => /^\.\w*ignore$/.test(name);
+
 /** `asked` is the absolute path that the package gave, and `real` is the file in the project that it leads to. */
 export function isSettingsFile(root: string, asked: string, real: string): boolean {
   const isHarmless = (path: string): boolean =>
