@@ -37,6 +37,12 @@ const damaged = (id: string): RhoError =>
     remedy: "`rho propose --retry` builds it again from the plugins folder.",
   });
 
+const prunedMeanwhile = (): RhoError =>
+  new RhoError("pruned", {
+    problem: "While this call ran, its build was replaced and then pruned.",
+    remedy: "Call the tool again, to use its new version.",
+  });
+
 // Boundary: disk -> host. A build may have been corrupted or edited since approval, so reads check its hashes.
 export class Builds {
   readonly #db: Database;
@@ -144,6 +150,7 @@ export class Builds {
     const readChunk = (hash: string): Uint8Array => {
       const sql = "SELECT bytes FROM build_chunks JOIN chunks USING (hash) WHERE id = ? AND hash = ?";
       const { bytes } = this.#db.get<{ bytes: Uint8Array }>(sql, id, hash) ?? {};
+      if (!bytes && !this.has(id)) throw prunedMeanwhile();
       if (!bytes || hashChunk(bytes) !== hash) throw damaged(id);
       return bytes;
     };

@@ -39,7 +39,7 @@ const listMembers = (module: string): string[] =>
   module === CONTRACT ? Object.keys(pluginModule) : (moduleExports[MODULES[module] ?? ""] ?? []);
 
 /** Lists the syntax nodes that are not types, parents first. */
-function listRuntimeNodes(source: SourceFile): Node[] {
+function listRuntimeNodes(root: Node): Node[] {
   const nodes: Node[] = [];
   const visit = (node: Node): void => {
     const isType = is.isTypeNode(node) || is.isInterfaceDeclaration(node) || is.isTypeAliasDeclaration(node);
@@ -47,7 +47,7 @@ function listRuntimeNodes(source: SourceFile): Node[] {
     nodes.push(node);
     node.forEachChild(visit);
   };
-  visit(source);
+  visit(root);
   return nodes;
 }
 
@@ -95,6 +95,31 @@ function findGuestImports(source: SourceFile, file: string): Map<string, GuestIm
   return bound;
 }
 
+/** Lists the names that are imported from packages. */
+function findPackageImports(source: SourceFile): Set<string> {
+  const clauses = source.statements.filter(is.isImportDeclaration).flatMap(({ moduleSpecifier, importClause }) => {
+    const specifier = is.isStringLiteral(moduleSpecifier) ? moduleSpecifier.text : ".";
+    return importClause && !/^(\.|node:|rho:)/.test(specifier) && !Object.hasOwn(MODULES, specifier)
+      ? importClause
+      : [];
+  });
+  return new Set(
+    clauses
+      .flatMap(listRuntimeNodes)
+      .filter(is.isIdentifier)
+      .map(({ text }) => text),
+  );
+}
+
+/** Whether the function that `node` names is called on `name` or `name.path`, for one of `names`. */
+function isCalledOn(node: Node, names: Set<string>): boolean {
+  const { parent } = node;
+  if (is.isPropertyAccessExpression(parent)) return isCalledOn(parent, names);
+  const first = is.isCallExpression(parent) ? parent.arguments[0] : undefined;
+  const owner = first && is.isPropertyAccessExpression(first) ? first.expression : first;
+  return owner !== undefined && is.isIdentifier(owner) && names.has(owner.text);
+}
+
 const COMMON_JS_NAMES = new Set(["module", "exports"]);
 
 /** As in Node, a .js file is CommonJS if it has no import or export. */
@@ -140,6 +165,7 @@ export function scan(source: SourceFile, file: string): Findings {
   const references = identifiers.filter(isReference);
   const probed = new Set(references.filter((n) => n.parent.kind === SyntaxKind.TypeOfExpression).map((n) => n.text));
   const imports = findGuestImports(source, file);
+  const fromPackages = findPackageImports(source);
   const provided = isCommonJs(source, file) ? guestGlobals.union(COMMON_JS_NAMES) : guestGlobals;
 
   for (const node of references) {
@@ -151,6 +177,8 @@ export function scan(source: SourceFile, file: string): Findings {
     const { module, member }: Partial<GuestImport> = bound ? resolveMember(node, bound) : {};
     const noteUse = (what: string, fullName = what): void => {
       const needs = PERMISSION_KEYS.find((key) => PERMISSIONS[key].neededBy.test(fullName));
+      // A package may export the path of one of its own files, which is in the build.
+      if (needs === "read" && isCalledOn(node, fromPackages)) return;
       if (needs) found.uses.push({ what, needs, ...locate(node) });
     };
 

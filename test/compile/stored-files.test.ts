@@ -7,9 +7,9 @@ import { toRunnable } from "../../sandbox/build.ts";
 import { sql } from "../durability/state.ts";
 import { plugin, startRho } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";
-import { startCompilerWithRegistry, withPackages } from "./support.ts";
+import { giving, startCompilerWithRegistry, withPackages } from "./support.ts";
 
-const { registry, accepted, call, base } = await startCompilerWithRegistry();
+const { registry, accepted, refused, call, base } = await startCompilerWithRegistry();
 // Random bytes don't compress, so the size of the database shows how often they are stored.
 const NOISE_BYTES = 1_000_000;
 registry.publish({ name: "heavy" }, { "index.js": "module.exports = 1;", "noise.bin": randomBytes(NOISE_BYTES) });
@@ -24,6 +24,25 @@ test("a worker gets only the chunks that the plugin reads, and none of another b
   const other = await accepted(withPackages({}, { body: "return import.meta.url;" }));
   await store.write(() => [build, other].forEach((one) => void store.builds.put(one)));
   expect(() => store.builds.get(other.id).readChunk(build.bundle.files.chunks[0])).toThrow();
+});
+
+test("a call whose build is pruned while it runs is told so, and doesn't count as a crash", async () => {
+  const build = await accepted(withPackages({ heavy: "1" }, { body: 'return require("heavy");' }));
+  using store = await Store.open(join(base, "pruned"));
+  await store.write(() => store.builds.put(build));
+  const stored = store.builds.get(build.id);
+  const bundle = stored.bundle();
+  expect(await store.collect(1)).toMatchObject({ builds: 1 });
+  expect(await call({ ...stored, bundle: () => bundle })).toMatchObject({ error: { code: "pruned" }, blame: "none" });
+});
+
+test("a path that a package exports is read with no permission, and any other path still needs one", async () => {
+  registry.publish({ name: "words" }, { "index.js": 'exports.path = __dirname + "/words.txt";', "words.txt": "abc" });
+  const top = 'import fs from "node:fs"; import words, { path } from "words";';
+  const reads = '[fs.readFileSync(path, "utf8"), await fs.promises.readFile(words.path, "utf8")]';
+  await accepted(withPackages({ words: "1" }, giving(top, reads, ["abc", "abc"])));
+  const problems = await refused(withPackages({ words: "1" }, { top, body: 'fs.readFileSync("a", path);' }));
+  expect(problems).toMatchObject([{ code: "missing_permission" }]);
 });
 
 test("builds share their files, a damaged file never runs, and gc frees what no build needs", async () => {
