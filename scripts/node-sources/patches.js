@@ -56,11 +56,18 @@ export const PATCHES = {
   // Text costs more to decode in a guest. Splitting it without a regular expression wins that time back.
   "internal/readline/interface": [
     [
-      "while ((nextMatch = RegExpPrototypeExec(lineEnding, string)) !== null) {",
+      "let newPartContainsEnding = ",
       String.raw`if (!string.includes('\r') && !string.includes('\u2028') && !string.includes('\u2029')) {
-         for (let at = lineEnding.lastIndex; (at = string.indexOf('\n', at)) >= 0; ) indexes.push(at, ++at);
-         lineEnding.lastIndex = 0;
-       } else $&`,
+         const end = string.lastIndexOf('\n') + 1, onLine = this[kOnLine], start = this[kLine_buffer] ?? '';
+         this[kLine_buffer] = end > 0 ? string.slice(end) : start + string;
+         if (end > 0) this[kSawReturnAt] = 0;
+         for (let from = 0, to; from < end; from = to + 1) {
+           const line = string.slice(from, (to = string.indexOf('\n', from)));
+           onLine.call(this, from > 0 ? line : start + line);
+         }
+         return;
+       }
+       $&`,
     ],
   ],
   "internal/buffer": [
