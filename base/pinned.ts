@@ -15,9 +15,13 @@ export const O_PATH = 0o10000000;
 
 const moved = (): Error => denied("A folder on the way was moved or replaced while it was being used.", "Try again.");
 
+/** Every use of a pinned path walks through this, and the link /proc/self would add a quarter to the time of an open. */
+let descriptors: string | undefined;
+
 function pinByDescriptor(real: string): Pinned {
+  descriptors ??= `/proc/${fs.readlinkSync("/proc/self")}/fd`;
   const fd = fs.openSync(real, O_PATH | fs.constants.O_DIRECTORY);
-  const path = `/proc/self/fd/${fd}`;
+  const path = `${descriptors}/${fd}`;
   try {
     if (fs.readlinkSync(path) !== real) throw moved();
   } catch (error) {

@@ -6,6 +6,7 @@ import { Minimatch } from "minimatch";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { DISK } from "../../sandbox/effects/files/disk.ts";
 import { compileGlob, findGlobProblem } from "../../sandbox/effects/files/globs.ts";
+import { STAT_BYTES } from "../../sandbox/effects/files/packed-stats.ts";
 import { PlanReader } from "../../sandbox/effects/files/read-ahead.ts";
 import { FileRules } from "../../sandbox/effects/files/rules.ts";
 import { NO_PERMISSIONS } from "../../sandbox/permissions.ts";
@@ -392,8 +393,8 @@ test("reading ahead gives only what the plugin may read, and no file of keys", (
   paths.push("docs/../private/key.txt", "out/old.txt", "docs/deep", "docs/deep/b.md");
   const rules = rulesFor({ read: ["docs/**", "out/**", ".env"], write: ["out/**"] });
   const replies = paths.map((path) => new PlanReader(rules, { ...PLAN, paths: [path] }, () => undefined).readBatch());
-  expect(replies.map(({ payload }) => payload).join("")).toBe("ab");
-  const withStats = replies.filter(({ value }) => value.stats.some(Boolean));
+  expect(replies.map(({ payload }) => payload.subarray(0, -STAT_BYTES)).join("")).toBe("ab");
+  const withStats = replies.filter(({ payload }) => payload.subarray(-STAT_BYTES).some(Boolean));
   expect(withStats.flatMap(({ value }) => value.paths)).toEqual(["docs/a.md", "docs/deep", "docs/deep/b.md"]);
 });
 

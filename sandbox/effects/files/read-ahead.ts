@@ -4,7 +4,7 @@ import { KB } from "../../../base/bytes.ts";
 import { orUndefined } from "../../../base/fallback.ts";
 import { projectKeys } from "../../secrets/project-keys.ts";
 import type { EffectReply } from "../handler.ts";
-import { packStat } from "./packed-stats.ts";
+import { packStat, STAT_BYTES } from "./packed-stats.ts";
 import { expandEntries, MAX_PLANNED } from "./plan.ts";
 import type { FileEffectOfMany, NoteUse, ReadAhead, ReadAheadEffect } from "./requests.ts";
 import type { FileRules } from "./rules.ts";
@@ -14,8 +14,10 @@ const BATCH = { files: 1000, bytes: 112 * KB, ms: 4 } as const;
 /** A larger reply doesn't fit in the pipe, so the host must be free to send the rest of it. */
 const PIPE_BYTES = 176 * KB;
 const SKIPPED = -1;
-/** Every batch is read into this, and copied out before the next. */
+const NO_STAT = { dev: 0, ino: 0, size: 0, mode: 0, atimeMs: 0, mtimeMs: 0, ctimeMs: 0, birthtimeMs: 0 };
+/** Every batch is read into these, and copied out before the next. */
 const bytes = Buffer.allocUnsafeSlow(BATCH.bytes + MAX_FILE_BYTES);
+const stats = new DataView(new ArrayBuffer(BATCH.files * STAT_BYTES));
 
 type Request = FileEffectOfMany<"fs.readAhead">;
 type WatchAhead = (real: string, pinned: string) => NoteUse | undefined;
@@ -54,8 +56,8 @@ export class PlanReader {
   readBatch(): Batch {
     const deadline = performance.now() + BATCH.ms;
     const { content, withStats } = this.#request;
-    const value: ReadAhead = { paths: [], lengths: [], stats: [], listings: {}, hasMore: false };
-    const { paths, lengths, stats, listings } = value;
+    const value: ReadAhead = { paths: [], lengths: [], statBytes: 0, listings: {}, hasMore: false };
+    const { paths, lengths, listings } = value;
     const watched = new Map<number, NoteUse>();
     const watch = (real: string, pinned: string): boolean => {
       const noteUse = this.#watchAhead(real, pinned);
@@ -82,9 +84,9 @@ export class PlanReader {
           this.#stack.push(...expandEntries(path, entries, this.#request, this.#extensions).reverse());
           found = { length: 0 };
         } else found = folder?.read(path.slice(nameAt), target, filled, withStats, watch);
+        if (withStats) packStat(stats, paths.length, found?.stat ?? NO_STAT);
         paths.push(path);
         lengths.push(found?.length ?? SKIPPED);
-        if (withStats) packStat(stats, found?.stat);
         filled += found?.length ?? 0;
         this.#left--;
         if (filled >= BATCH.bytes || paths.length >= BATCH.files || performance.now() > deadline) break;
@@ -94,8 +96,9 @@ export class PlanReader {
     }
     projectKeys(this.#rules.root).expireLazily();
     value.hasMore = this.#hasMore;
-    const payload = Buffer.from(bytes.subarray(0, filled));
-    value.isAscii = content === "text" && isAscii(payload);
+    value.statBytes = withStats ? paths.length * STAT_BYTES : 0;
+    value.isAscii = content === "text" && isAscii(bytes.subarray(0, filled));
+    const payload = Buffer.concat([bytes.subarray(0, filled), new Uint8Array(stats.buffer, 0, value.statBytes)]);
     return { value, payload, watched };
   }
 }

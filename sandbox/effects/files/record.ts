@@ -5,7 +5,7 @@ import { isWithin } from "../../../base/paths.ts";
 import { TEMP_ROOT } from "../../protocol.ts";
 import type { EffectContext, EffectReply, Handler } from "../handler.ts";
 import { pathFromRoot, type Recorder, type Recording, type SideEffects } from "../recording.ts";
-import { unpackStat } from "./packed-stats.ts";
+import { unpackStat, viewStats } from "./packed-stats.ts";
 import {
   type FileEffect,
   isChange,
@@ -104,7 +104,7 @@ function describeChange(effect: FileEffect, recorder: Recorder): Change | undefi
 export function record(handler: Handler<FileRequest>, recorder: Recorder): Handler<FileRequest> {
   const { root } = recorder;
   /** The files of the last read-ahead. One counts as read only once the guest says that it was. */
-  let batch: (ReadAhead & { payload: EffectReply["payload"] }) | undefined;
+  let batch: (ReadAhead & { payload: Uint8Array }) | undefined;
   let isWatchingTemp = false;
   const note = (asked: string): void =>
     void (recorder.fits(asked.length) && recorder.recording.answers.push({ asked }));
@@ -114,10 +114,11 @@ export function record(handler: Handler<FileRequest>, recorder: Recorder): Handl
       const reply = await handler(effect, context);
       if (!reply.value) return reply;
       const value = { ...(reply.value as ReadAhead), wantsNotes: true };
-      batch = { ...value, payload: reply.payload };
+      batch = { ...value, payload: reply.payload as Uint8Array };
       return { ...reply, value };
     }
-    const { paths = [], lengths = [], stats = [], listings = {}, payload = "" } = batch ?? {};
+    const { paths = [], lengths = [], statBytes = 0, listings = {}, payload = new Uint8Array() } = batch ?? {};
+    const stats = viewStats(payload, statBytes);
     const used = (["lstat", "stat", "read", "list"] as const).map((verb) => [verb, new Set(effect[verb])] as const);
     batch = undefined;
     let offset = 0;

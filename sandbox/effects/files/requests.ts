@@ -120,8 +120,8 @@ export type ReadAhead = {
   paths: string[];
   /** The length of each path's content, or -1 for one that the guest must ask for in the usual way. */
   lengths: number[];
-  /** With `withStats`: the numbers of each path, as `packStat` gives them. */
-  stats: number[];
+  /** With `withStats`, the payload ends in this many bytes from `packStat`. */
+  statBytes: number;
   /** The entries of the folders that were listed, by their indexes in `paths`. */
   listings: Record<number, FileEntry[]>;
   hasMore: boolean;

@@ -1,7 +1,7 @@
 // Speeds up a scan. When a plugin uses the files and folders that it has listed, in their order, the next ones come
 // along in the same effect. They are dropped as soon as the plugin could know of anything newer: at any other effect,
 // and after `FRESH_MS`. The host checks the permission for each, and decides which may be read ahead at all.
-import { isPackedFolder, unpackStat } from "../../../effects/files/packed-stats.ts";
+import { isPackedFolder, unpackStat, viewStats } from "../../../effects/files/packed-stats.ts";
 import { type Habits, MAX_PLANNED } from "../../../effects/files/plan.ts";
 import type { FileEntry, FileStat, ReadAhead, ReadAheadEffect } from "../../../effects/files/requests.ts";
 import type { Payload } from "../../../protocol.ts";
@@ -18,6 +18,7 @@ type Content = Habits["content"];
 
 interface Batch extends ReadAhead {
   payload: Payload;
+  stats: DataView;
   content: Content;
   /** The host read nothing of this batch before `readAt`, and nothing of the next one before `askedAt`. */
   readAt: number;
@@ -100,7 +101,7 @@ function advance(path: string, use: Use, content: Content): "found" | "skipped" 
   const { paths, lengths, stats, used } = batch;
   const index = paths[batch.index] === path ? batch.index : paths.indexOf(path, batch.index);
   const length = lengths[index];
-  const hasIt = use === "list" || (use === "read" ? batch.content === content : stats.length > 0);
+  const hasIt = use === "list" || (use === "read" ? batch.content === content : stats.byteLength > 0);
   if (length === undefined || !hasIt || used[use].at(-1) === index) return undefined;
   if (length < 0 || (use === "read" && isPackedFolder(stats, index))) return "skipped";
   if (index > batch.index || batch.usedCount === 0) batch.usedCount++;
@@ -111,14 +112,16 @@ function advance(path: string, use: Use, content: Content): "found" | "skipped" 
 
 function fetchBatch(effect: ReadAheadEffect, content: Content, readAt?: number): void {
   const askedAt = realNow();
-  const { value, payload: bytes = new Uint8Array() } = performSync<ReadAhead | null>(effect);
+  const { value, payload: given } = performSync<ReadAhead | null>(effect);
   if (!value) {
     pace.pause = Infinity;
     return;
   }
+  const bytes = given as Uint8Array;
+  const stats = viewStats(bytes, value.statBytes);
   const payload = value.isAscii ? decode(bytes, "latin1") : bytes;
   const progress = { index: 0, offset: 0, usedCount: 0, used: { read: [], stat: [], lstat: [], list: [] } };
-  batch = { ...value, ...progress, payload, content, readAt: readAt ?? askedAt, askedAt };
+  batch = { ...value, ...progress, payload, stats, content, readAt: readAt ?? askedAt, askedAt };
   onOtherEffect.add(dropReadAhead);
 }
 
