@@ -1,7 +1,7 @@
-import { accessSync, constants, readlinkSync, realpathSync } from "node:fs";
+import { accessSync, constants, existsSync, readlinkSync, realpathSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve, sep } from "node:path";
 import { orUndefined, succeeds } from "./fallback.ts";
-import { isFile } from "./files.ts";
+import { entryAt, isFile } from "./files.ts";
 
 const MAX_LINKS = 40;
 
@@ -21,13 +21,12 @@ export const foldCase = (path: string): string =>
 
 /** Where an absolute path really leads, whether or not anything is there yet. A dangling link is followed too. */
 export function realPath(path: string, links = 0): string {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    const entry = realEntry(path, links);
-    const target = links < MAX_LINKS ? orUndefined(() => readlinkSync(entry)) : undefined;
-    return target === undefined ? entry : realPath(resolve(dirname(entry), target), links + 1);
-  }
+  // A plugin that writes a new tree asks about missing paths all the time, and an error costs ten times a check.
+  const real = existsSync(path) ? orUndefined(() => realpathSync.native(path)) : undefined;
+  if (real !== undefined) return real;
+  const entry = realEntry(path, links);
+  const target = orUndefined(() => links < MAX_LINKS && entryAt(entry)?.isSymbolicLink() && readlinkSync(entry));
+  return target ? realPath(resolve(dirname(entry), target), links + 1) : entry;
 }
 
 /** Like `realPath`, but doesn't follow a link in the path's last component. */
