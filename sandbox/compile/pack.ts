@@ -23,6 +23,9 @@ const compress = promisify(zstdCompress);
 const SELDOM_READ = /\.(map|[cm]?tsx?|md|flow)$/;
 const rank = (path: string): number => (path === "package.json" ? 0 : SELDOM_READ.test(path) ? 2 : 1);
 
+/** A tree's order depends on which download ended first, and a build's id must not. */
+const sortByPath = <T>(entries: Map<string, T>): [string, T][] => [...entries].sort(([a], [b]) => byName(a, b));
+
 /** Does nothing if a file is in the way, as in a tarball that has both `a` and `a/b`. */
 function addToListing(root: Listing, path: string, entry: Extent | string): void {
   const names = path.slice(1).split("/");
@@ -62,8 +65,8 @@ async function packFiles(own: Map<string, Uint8Array>, tree: PackageTree): Promi
     position = pieces.length * CHUNK_BYTES;
   }
 
-  for (const [root, { files }] of tree.packages) addGroup(`${root}/`, files);
-  for (const [path, target] of tree.links) addToListing(listing, path, target);
+  for (const [root, { files }] of sortByPath(tree.packages)) addGroup(`${root}/`, files);
+  for (const [path, target] of sortByPath(tree.links)) addToListing(listing, path, target);
   addGroup("", own);
   const extent = append(Buffer.from(JSON.stringify(listing)));
   const chunks = await pLimit(4).map(pieces, async (parts): Promise<[string, Uint8Array]> => {

@@ -4,6 +4,8 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Store } from "../../generations/store/store.ts";
 import { toRunnable } from "../../sandbox/build.ts";
+import { packIfUsed } from "../../sandbox/compile/pack.ts";
+import { PackageTree } from "../../sandbox/compile/packages/tree.ts";
 import { sql } from "../durability/state.ts";
 import { plugin, startRho } from "../support/rho.ts";
 import { writeFiles } from "../support/scratch.ts";
@@ -24,6 +26,18 @@ test("a worker gets only the chunks that the plugin reads, and none of another b
   const other = await accepted(withPackages({}, { body: "return import.meta.url;" }));
   await store.write(() => [build, other].forEach((one) => void store.builds.put(one)));
   expect(() => store.builds.get(other.id).readChunk(build.bundle.files.chunks[0])).toThrow();
+});
+
+test("the stored files don't depend on the order in which packages arrived", async () => {
+  async function pack(names) {
+    const tree = new PackageTree();
+    for (const name of names) {
+      tree.addPackage(`/store/${name}`, name, new Map([["index.js", Buffer.from(name)]]));
+      tree.link(`/node_modules/${name}`, `/store/${name}`);
+    }
+    return (await packIfUsed({ snapshot: { name: "demo", sources: {} }, tree }, { code: "" })).index;
+  }
+  expect(await pack(["b", "a"])).toEqual(await pack(["a", "b"]));
 });
 
 test("a call whose build is pruned while it runs is told so, and doesn't count as a crash", async () => {
