@@ -1,4 +1,3 @@
-import { stop as stopEsbuild } from "esbuild";
 import pLimit from "p-limit";
 import { toError } from "../../base/errors.ts";
 import { type Build, buildId, type Declaration, hashBundle, type Package, type Runnable } from "../build.ts";
@@ -10,7 +9,6 @@ import type { FailedOutcome } from "../pool/outcome.ts";
 import { EXAMPLE_REGION, regionKey } from "../region.ts";
 import type { Sandbox } from "../sandbox.ts";
 import { bundle } from "./bundle.ts";
-import { Checker } from "./check.ts";
 import { createLocator, type Locate, parseDeclaration, requireShape } from "./declare.ts";
 import { declareForExamples, runExamples } from "./examples.ts";
 import { findIdleGrants } from "./idle-grants.ts";
@@ -21,6 +19,7 @@ import type { Installed } from "./packages/install.ts";
 import { CompileError, type Problem, throwIfAny } from "./problem.ts";
 import { IMPORT_MAP } from "./project/import-map.ts";
 import { findMissingPermissions } from "./scan.ts";
+import { Services } from "./services.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 export type Compiled = { build: Build } | { problems: Problem[] };
@@ -39,9 +38,6 @@ export interface CompileOptions {
 }
 
 const NOT_WHILE_LOADING = "It asked for a file or a request: move that into a tool's run.";
-
-/** esbuild has one service for the whole process, so the last compiler to close stops it. */
-let openCompilers = 0;
 
 function toLoadError({ error, blame, place }: FailedOutcome, locate: Locate): Error {
   if (blame === "none") return toError(error);
@@ -65,12 +61,11 @@ function toLoadError({ error, blame, place }: FailedOutcome, locate: Locate): Er
  */
 export class Compiler implements AsyncDisposable {
   readonly #sandbox: Sandbox;
-  readonly #checker = new Checker();
+  readonly #services = new Services();
   readonly #oneAtATime = pLimit(1);
 
   constructor(sandbox: Sandbox) {
     this.#sandbox = sandbox;
-    openCompilers++;
   }
 
   /** Rejects only if the failure is not the plugin's fault, as when the sandbox can't start. */
@@ -118,7 +113,7 @@ export class Compiler implements AsyncDisposable {
     // from a second load in `EXAMPLE_REGION`, so that they are the same on every machine.
     const isDeclaredTwice = examples !== false && regionKey(this.#sandbox.region) !== regionKey(EXAMPLE_REGION);
     const [findings, outcome, forExamples = outcome] = await Promise.all([
-      this.#checker.check(imports),
+      this.#services.check(imports),
       this.#sandbox.run(unprivileged, { type: "declare" }, null, NO_EFFECTS, { approved: false }),
       isDeclaredTwice ? declareForExamples(unprivileged, this.#sandbox) : undefined,
     ]);
@@ -141,7 +136,6 @@ export class Compiler implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    await this.#oneAtATime(() => this.#checker[Symbol.asyncDispose]());
-    if (--openCompilers === 0) await stopEsbuild();
+    await this.#oneAtATime(() => this.#services[Symbol.asyncDispose]());
   }
 }

@@ -3,8 +3,8 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { flushCompileCache } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { stop as stopEsbuild } from "esbuild";
 import { afterAll, expect, vi } from "vitest";
+import { Services } from "../../sandbox/compile/services.ts";
 import { descendants, isRunning, procFile } from "../support/processes.ts";
 import { LAZY_GO } from "../support/scratch.ts";
 
@@ -32,8 +32,11 @@ process.env.RHO_HOME = join(scratch, "home");
 process.env.RHO_CACHE = join(scratch, "cache");
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
+// A file's tests share one type checker, as the compilers of one process do.
+const services = new Services();
+
 afterAll(async () => {
-  await stopEsbuild(); // Its service is the process's, and a test that bundles by itself has no compiler to stop it.
+  await services[Symbol.asyncDispose]();
   vi.useRealTimers();
   vi.unstubAllEnvs();
   vi.unstubAllGlobals();
