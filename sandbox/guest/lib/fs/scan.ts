@@ -14,7 +14,8 @@ export class Scan implements Habits {
   readonly extensions = new Set<string>();
   /** The files and folders that listings have shown, in order. */
   readonly #paths: string[] = [];
-  readonly #indexes = new Map<string, number>();
+  /** Where each folder's latest listing is in `#paths`. Indexing every path would take a twentieth of a scan's time. */
+  readonly #ranges = new Map<string, [start: number, end: number]>();
   /** The indexes of those that are folders, and not yet listed. */
   readonly #unlisted = new Set<number>();
   readonly #isFolder: boolean[] = [];
@@ -29,21 +30,34 @@ export class Scan implements Habits {
     if (this.#listedCount <= MAX_LISTED) this.#unindexed.push([folder, entries, isAlone]);
   }
 
+  /** Returns the path's index, or -1. A listing is sorted, so this bisects it. */
+  #find(path: string): number {
+    let [start, end] = this.#ranges.get(path.slice(0, path.lastIndexOf("/") + 1)) ?? [0, 0];
+    while (start < end) {
+      const middle = (start + end) >> 1;
+      const other = this.#paths[middle] as string;
+      if (other === path) return middle;
+      if (other < path) start = middle + 1;
+      else end = middle;
+    }
+    return -1;
+  }
+
   #indexListings(): void {
     for (const [folder, entries, isAlone] of this.#unindexed.splice(0)) {
-      const own = this.#indexes.get(folder.slice(0, -1)) ?? -1;
+      const own = this.#find(folder.slice(0, -1));
       if (this.#unlisted.delete(own) && isAlone) {
         this.isDepthFirst ||= own < this.#walkedTo;
         this.#walkedTo = own;
       }
+      const start = this.#paths.length;
       for (const { name, kind } of entries) {
         if (kind !== "file" && kind !== "directory") continue;
-        const path = folder + name;
-        const index = this.#paths.push(path) - 1;
-        this.#indexes.set(path, index);
+        const index = this.#paths.push(folder + name) - 1;
         this.#isFolder.push(kind === "directory");
         if (kind === "directory") this.#unlisted.add(index);
       }
+      this.#ranges.set(folder, [start, this.#paths.length]);
     }
   }
 
@@ -51,8 +65,8 @@ export class Scan implements Habits {
   plan(path: string, limit: number): string[] {
     this.#indexListings();
     const isListing = path.endsWith("/");
-    const start = this.#indexes.get(isListing ? path.slice(0, -1) : path);
-    if (start === undefined || (isListing && this.#walkedTo < 0)) return [];
+    const start = this.#find(isListing ? path.slice(0, -1) : path);
+    if (start < 0 || (isListing && this.#walkedTo < 0)) return [];
     if (!isListing && !this.#isFolder[start]) this.extensions.add(findExtension(path));
     const plan = [path];
     if (!isListing && this.isDepthFirst && this.#unlisted.has(start)) plan.push(`${path}/`);
