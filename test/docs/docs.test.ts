@@ -45,6 +45,13 @@ test("every error code has an entry on the page of error codes", () => {
   expect([...codes].filter((code) => !entries.includes(`\`${code}\``))).toEqual([]);
 });
 
+test("every npm script that the contributor's pages name exists", () => {
+  const text = ["README.md", "CONTRIBUTING.md", "docs/reference/performance.md"].map(read).join("\n");
+  const named = new Set([...text.matchAll(/npm run ([\w:-]+)/g)].map(([, name]) => name));
+  expect(named).toContain("bench");
+  expect(Object.keys(JSON.parse(read("package.json")).scripts)).toEqual(expect.arrayContaining([...named]));
+});
+
 test("every command is in the reference", () => {
   const names = createProgram({}).commands.map((command) => command.name());
   expect(names).toContain("propose");
