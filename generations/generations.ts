@@ -16,6 +16,7 @@ import { reportFailure } from "./events.ts";
 import type { Policy } from "./lifecycle/policy.ts";
 import { PluginsFolder } from "./propose/folder.ts";
 import { Proposer } from "./propose/propose.ts";
+import type { ReportOptions } from "./replay/waiting.ts";
 import { type Review, reviewProposal } from "./review/review.ts";
 import { createFileLocker, type LockFileForCall } from "./run/file-locks.ts";
 import type { LiveContext } from "./run/live.ts";
@@ -55,7 +56,7 @@ export interface Generations extends AllDependencies, AsyncDisposable {
     propose: Proposer["propose"];
     /** Proposes whatever is in the plugins folder now, and again after each save. */
     watch(): Promise<AsyncDisposable>;
-    review(signal?: AbortSignal): Promise<Review>;
+    review(options?: ReportOptions): Promise<Review>;
   };
   trials: {
     tryTool(tool: string, input: Json, trier: TrialOptions): Promise<TrialResult>;
@@ -112,7 +113,7 @@ export function openGenerations(options: GenerationsOptions): Generations {
           // A missing folder is no problem in a project that has never had a plugin.
           if (existsSync(folder.path) || store.head.slots.size > 0) await proposer.propose({ signal }, "watching");
         }),
-      review: (signal) => reviewProposal(shared, signal),
+      review: (options) => reviewProposal(shared, options),
     },
     trials: {
       tryTool: async (...args) => (await import("./trial/trial.ts")).tryTool({ ...shared, live }, ...args),

@@ -36,7 +36,7 @@ export function createProposalService(
   return {
     propose: (options) => work.run((signal) => proposals.propose({ ...options, signal }), options?.signal),
     watch: async () => void resources.use(await proposals.watch()),
-    review: () => work.run(proposals.review),
+    review: () => work.run((signal) => proposals.review({ signal })),
     approve: (choice) => work.run(() => manager.approve(choice).then(status)),
     reject: (choice) => work.run(() => manager.reject(choice).then(status)),
     whileProposed: (digest, signal, task) =>

@@ -8,7 +8,6 @@ import type { Json } from "../../base/json.ts";
 import { strictObject, withDefault } from "../../base/schema.ts";
 import type { Generations } from "../../generations/generations.ts";
 import { findProposal } from "../../generations/lifecycle/state.ts";
-import { hideFromAgent } from "../../generations/replay/for-agent.ts";
 import { agentMayRead } from "../../generations/trial/reach.ts";
 import type { Capability, Context } from "../../kernel/capability.ts";
 import { MAX } from "../../sandbox/limits.ts";
@@ -114,9 +113,9 @@ function registerProposalTools(ctx: Context, generations: AuthoringAccess, waitS
     }),
     async run({ note }, { signal }) {
       const { proposal, problems } = await generations.proposals.propose({ note, signal });
-      const changes = proposal ? (await generations.proposals.review(signal)).changes : [];
+      const changes = proposal ? (await generations.proposals.review({ signal, forAgent: true })).changes : [];
       const waiting = changes.map(({ plugin, from, to, permissionsAdded, warnings, replay }) => {
-        return { plugin, from, to, permissionsAdded, warnings, replay: hideFromAgent(replay) };
+        return { plugin, from, to, permissionsAdded, warnings, replay };
       });
       const next =
         problems.length > 0

@@ -18,10 +18,11 @@ export interface ChangeFacts {
   touchesGate: boolean;
   /** Whether the plugin is disabled, or paused until a person acts. */
   isSuspended: boolean;
-  replaysSame: boolean;
+  /** Whether every tool has replayed calls, and none is `different` or `unknown`. */
+  isProvenHarmless: boolean;
 }
 
 export function passes(policy: Policy, facts: ChangeFacts): boolean {
   if (policy !== "same-permissions") return policy === "all";
-  return facts.isUpgrade && facts.replaysSame && !facts.addsPermission && !facts.touchesGate && !facts.isSuspended;
+  return facts.isUpgrade && facts.isProvenHarmless && !facts.addsPermission && !facts.touchesGate && !facts.isSuspended;
 }

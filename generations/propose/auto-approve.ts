@@ -3,7 +3,7 @@ import type { ActiveGeneration } from "../active/active.ts";
 import { findConflicts, withChanges } from "../lifecycle/conflicts.ts";
 import { type Policy, passes } from "../lifecycle/policy.ts";
 import { findProposal, getSlot } from "../lifecycle/state.ts";
-import { type ReplayReport, replaysSame } from "../replay/report.ts";
+import { isProvenHarmless, type ReplayReport } from "../replay/report.ts";
 import { diffGrants } from "../review/grants.ts";
 import type { Builds } from "../store/builds.ts";
 
@@ -29,7 +29,7 @@ export function chooseByPolicy(
       addsPermission: diffGrants(plugin, current, after).added.length > 0,
       touchesGate: [from?.gates, to?.gates, slot.lostGates].some((gates) => gates?.length),
       isSuspended: slot.suspended !== undefined || slot.disabled === true,
-      replaysSame: report !== undefined && replaysSame(report),
+      isProvenHarmless: report !== undefined && isProvenHarmless(report),
     };
     if (!passes(policy, facts)) passing.delete(plugin);
   }

@@ -120,7 +120,7 @@ export class Proposer {
         .update(reading, trigger)
         .catch((error) => reportFailure(events, "writing rho.lock", error));
     }
-    const built = await this.#store(plan, new Set(folder.keys()), options);
+    const built = await this.#store(plan, new Set(folder.keys()), options, trigger);
     const activated = await this.#approveByPolicy(policy ?? store.head.policy);
     if (built.length > 0) await store.pruneBuildsIfDue();
     return { ...this.#result({ problems, held: plan.held }, built), ...(activated && { activated }) };
@@ -247,12 +247,20 @@ export class Proposer {
   }
 
   /** Replays past calls, then stores the builds, reports and proposal together. Returns the newly proposed plugins. */
-  async #store({ changes, isRepinned }: Plan, present: Set<string>, options: ProposeOptions): Promise<string[]> {
-    const { store, manager, sandbox, events } = this.#options;
+  async #store(
+    { changes, isRepinned }: Plan,
+    present: Set<string>,
+    options: ProposeOptions,
+    trigger: Trigger,
+  ): Promise<string[]> {
+    const { store, manager, events } = this.#options;
     await store.journal.flush();
     const replays = new Map<Build, StoredReplay>();
     for (const build of changes.values()) {
-      if (build) replays.set(build, await replay(store, sandbox, asStoredBuild(build), options.signal));
+      if (!build) continue;
+      const [known, { signal }] = [store.records.findReplay(build.sourceHash), options];
+      const retry = trigger === "asked";
+      replays.set(build, await replay(this.#options, asStoredBuild(build), { known, retry, signal }));
     }
     const before = findProposal(store.head);
     const retry = options.retry ?? false;

@@ -5,14 +5,9 @@ import { isObject, type Json } from "../../base/json.ts";
 import { clip } from "../../base/text.ts";
 import { type SideEffects, toBytes } from "../../sandbox/effects/recording.ts";
 import { unifiedDiff } from "../review/diff.ts";
+import type { Difference as Shown } from "./report.ts";
 
-/** One way in which a replayed call differs from the recorded one. */
-export interface Difference {
-  in: "output" | "files" | "requests" | "storage" | "unrecorded";
-  text: string;
-  /** For text of several lines, a unified diff. */
-  diff?: string;
-}
+export type Difference = Omit<Shown, "verdict" | "summary">;
 
 const MAX_SHOWN_CHARS = 200;
 const MAX_DIFF_CHARS = 2000;

@@ -2,21 +2,32 @@ import { listFilesRead } from "../../sandbox/effects/files/record.ts";
 import { listDatabasesRead } from "../../sandbox/effects/sqlite/replay.ts";
 import { agentMayRead } from "../trial/reach.ts";
 import type { CallRecord } from "./record.ts";
-import type { ReplayReport } from "./report.ts";
+import type { Difference, Finding, StoredReplay } from "./report.ts";
 
-// Boundary: record -> model. A replay gives what a call once read to unapproved code, and that code decides what the
-// differences say. Without this filter, it could show its author a file that a trial would refuse to read.
+// Boundary: record -> model. A replay gives data to unapproved code, and that code decides what the differences say.
+// Without this filter, it could show its author what a trial would refuse to read.
 
 export const readsHidden = (record: CallRecord): boolean =>
   ![...listFilesRead(record), ...listDatabasesRead(record)].every(agentMayRead);
 
-const WITHHELD = "this call read a file of keys, so only a person is shown its new result";
+const WITHHELD = {
+  details: "this call read a file of keys or ran a program, so only a person is shown its new result",
+  verdict: "this call needed what the plugin has in storage today, so only a person is shown how it went",
+};
 
-/** Copies a report, hiding the details of each call that read a file which the agent may not read. */
-export const hideFromAgent = <Report extends ReplayReport>(report: Report): Report => ({
-  ...report,
-  calls: report.calls.map((call) =>
-    call.readHidden ? { ...call, differences: [{ in: "output", text: WITHHELD }], more: undefined } : call,
-  ),
-  crashes: report.crashes.map((crash) => (crash.readHidden ? { ...crash, detail: WITHHELD } : crash)),
+function hideFinding(finding: Finding): Finding {
+  const { id, kind, tool, input, time, withheld } = finding;
+  const verdict = withheld === "verdict" ? "unknown" : finding.verdict;
+  if (!withheld || verdict === "same") return finding;
+  const difference: Difference = { in: "output", verdict, summary: WITHHELD[withheld], text: WITHHELD[withheld] };
+  return { id, kind, tool, input, time, withheld, verdict, differences: [difference] };
+}
+
+export const hideFromAgent = ({ findings, crashes, ...rest }: StoredReplay): StoredReplay => ({
+  ...rest,
+  findings: findings.map(hideFinding),
+  crashes: crashes.map((crash) => {
+    const { withheld, now } = crash;
+    return withheld ? { ...crash, now: withheld === "verdict" ? "unknown" : now, detail: WITHHELD[withheld] } : crash;
+  }),
 });

@@ -1,37 +1,162 @@
-// What replaying a plugin's recorded calls showed.
+// What replaying a plugin's recorded calls showed, and how that is summed up for the review.
 import type { Failure } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
-import type { Difference } from "./compare.ts";
 
-export interface PastCall {
+/** Worst first. */
+export const VERDICTS = ["different", "unknown", "extended", "same"] as const;
+/**
+ * `extended`: the call only gained fields. `different`: it changed, failed or became much slower, or a gate decided
+ * otherwise. `unknown`: rho can't tell.
+ */
+export type Verdict = (typeof VERDICTS)[number];
+export type Counts = Record<Verdict, number>;
+
+/** The part of a plugin that a call ran. For a gate, `tool` is the tool that it guards, and for a subscriber the event. */
+export interface Subject {
+  kind: "tool" | "gate" | "subscriber";
   tool: string;
+}
+
+/** One way in which a replayed call differs, or one reason why rho can't tell. */
+export interface Difference {
+  in: "output" | "files" | "requests" | "storage" | "decision" | "time" | "unrecorded";
+  verdict: Exclude<Verdict, "same">;
+  /** Leaves out this call's values, as in "output.people[].email is gone", so that like calls can be grouped. */
+  summary: string;
+  text: string;
+  /** For text of several lines, a unified diff. */
+  diff?: string;
+}
+
+export interface PastCall extends Subject {
+  /** The id of the record, which has the whole input. */
+  id: number;
   /** If the input's JSON is over 2,000 characters, this is the start of that text. */
   input: Json;
   time: number;
-  /** Whether the call read a file that the agent may not read. */
-  readHidden?: true;
+  /** What the agent may not learn of this call's replay. See for-agent.ts. */
+  withheld?: "details" | "verdict";
 }
 
-export interface ReplayReport {
-  same: number;
-  different: number;
-  /** The calls that differ. */
-  calls: (PastCall & { differences: Difference[]; more?: number })[];
-  /** Inputs that crashed an earlier build. They count as neither same nor different. */
-  crashes: (PastCall & { version: string; was: Failure; now: "fixed" | "crashes" | "unknown"; detail: string })[];
+export interface Finding extends PastCall {
+  verdict: Verdict;
+  /** Worst first. `more` counts those that were left out. */
+  differences: Difference[];
+  more?: number;
+  /** Set if the call works with the active build, and fails with the proposed one. */
+  fails?: true;
+  /** Set if the record was not enough, so that the project as it is today was used. */
+  usedToday?: true;
+}
+
+/** An input that crashed an earlier build. It has no verdict. */
+export interface PastCrash extends PastCall {
+  version: string;
+  was: Failure;
+  now: "fixed" | "crashes" | "unknown";
+  detail: string;
 }
 
 export interface StoredReplay {
-  report: ReplayReport;
-  /** The ids of the replayed build and records. The report can be reused while they are the same. */
-  covered: string;
-  /** The id of the build that was active, which the report compares with. */
+  /** The ids of the proposed build, and of the active one that it was compared with. */
+  build: string;
   against: string | null;
-  /** The ids of the records that this source reproduced, or no longer crashes on. Its successor replays them too. */
-  vouched: number[];
+  /** When it ran. */
+  time: number;
+  /** The ids of the records that it looked at. */
+  covered: number[];
+  findings: Finding[];
+  crashes: PastCrash[];
 }
 
-export const NOTHING_REPLAYED: ReplayReport = { same: 0, different: 0, calls: [], crashes: [] };
+export interface Evidence extends Subject, Counts {
+  /** Whether any version has been called for real. If so and the counts are 0, no usable record was kept. */
+  hasRun: boolean;
+}
 
-export const replaysSame = ({ different, crashes }: ReplayReport): boolean =>
-  different === 0 && crashes.every(({ now }) => now !== "crashes");
+/** The calls of one subject that differ in the same way. */
+export interface Group extends Subject {
+  verdict: Exclude<Verdict, "same">;
+  summary: string;
+  count: number;
+}
+
+export interface ReplayReport extends Counts {
+  /** How many of the `different` calls work now, and would fail. */
+  failing: number;
+  /** When the replay ran, or null if there was nothing to replay. */
+  time: number | null;
+  /** Each tool, gate and subscriber of the proposed build, and any that is gone and had calls. */
+  tools: Evidence[];
+  /** Worst first. */
+  groups: Group[];
+  /** The calls that are not the same, by group. `group` is an index, and `times` counts identical calls. */
+  calls: (Finding & { group: number; times: number })[];
+  crashes: PastCrash[];
+}
+
+export const toSubjectKey = ({ kind, tool }: Subject): string => `${kind} ${tool}`;
+
+export const byVerdict = (a: { verdict: Verdict }, b: { verdict: Verdict }): number =>
+  VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict);
+
+export const countCalls = ({ same, extended, different, unknown }: Counts): number =>
+  same + extended + different + unknown;
+
+function countVerdicts(findings: Finding[]): Counts {
+  const counts = { same: 0, extended: 0, different: 0, unknown: 0 };
+  for (const { verdict } of findings) counts[verdict]++;
+  return counts;
+}
+
+const MAX_SUMMARIES = 3;
+
+function summarize({ verdict, differences }: Finding): string {
+  const summaries = [...new Set(differences.flatMap((one) => (one.verdict === verdict ? one.summary : [])))];
+  return summaries.slice(0, MAX_SUMMARIES).join("; ") + (summaries.length > MAX_SUMMARIES ? "; and more" : "");
+}
+
+function groupFindings(findings: Finding[]): Pick<ReplayReport, "groups" | "calls"> {
+  const changed = findings.filter(({ verdict }) => verdict !== "same");
+  const alike = [...Map.groupBy(changed, (one) => `${toSubjectKey(one)} ${one.verdict} ${summarize(one)}`).values()]
+    .map((members) => ({ members, first: members[0] as Finding & Pick<Group, "verdict"> }))
+    .sort((a, b) => byVerdict(a.first, b.first) || b.members.length - a.members.length);
+  return {
+    groups: alike.map(({ members, first }) => {
+      const { kind, tool, verdict } = first;
+      return { kind, tool, verdict, summary: summarize(first), count: members.length };
+    }),
+    calls: alike.flatMap(({ members }, group) =>
+      [...Map.groupBy(members, ({ input, differences }) => JSON.stringify([input, differences])).values()].map(
+        (repeats) => ({ ...(repeats.at(-1) as Finding), group, times: repeats.length }),
+      ),
+    ),
+  };
+}
+
+/** `subjects` are those of the proposed build. */
+export function createReport(
+  { findings, crashes, time }: Pick<StoredReplay, "findings" | "crashes" | "time">,
+  subjects: (Subject & Pick<Evidence, "hasRun">)[],
+): ReplayReport {
+  const bySubject = Map.groupBy(findings, toSubjectKey);
+  const all = new Map(subjects.map((subject) => [toSubjectKey(subject), subject]));
+  for (const { kind, tool } of findings) all.set(toSubjectKey({ kind, tool }), { kind, tool, hasRun: true });
+  return {
+    ...countVerdicts(findings),
+    failing: findings.filter(({ fails }) => fails).length,
+    time: findings.length + crashes.length > 0 ? time : null,
+    tools: [...all].map(([key, subject]) => ({ ...subject, ...countVerdicts(bySubject.get(key) ?? []) })),
+    ...groupFindings(findings),
+    crashes,
+  };
+}
+
+export const NOTHING_REPLAYED: ReplayReport = createReport({ findings: [], crashes: [], time: 0 }, []);
+
+/** Whether each of the plugin's parts was replayed, and nothing speaks against the change. */
+export const isProvenHarmless = ({ tools, different, unknown, crashes }: ReplayReport): boolean =>
+  tools.length > 0 &&
+  tools.every((one) => countCalls(one) > 0) &&
+  different + unknown === 0 &&
+  crashes.every(({ now }) => now === "fixed");

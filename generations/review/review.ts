@@ -6,7 +6,7 @@ import { withChanges } from "../lifecycle/conflicts.ts";
 import { type BuildRef, getSlot, type Placement } from "../lifecycle/state.ts";
 import { gatesLostBy, requireGeneration, requireProposal } from "../lifecycle/transitions.ts";
 import { NOTHING_REPLAYED, type ReplayReport } from "../replay/report.ts";
-import { withCurrentReplays } from "../replay/waiting.ts";
+import { type ReportOptions, withCurrentReplays } from "../replay/waiting.ts";
 import { unlessCorrupt } from "../store/builds.ts";
 import { diffSources, type FileDiff } from "./diff.ts";
 import { type Declarations, describeGrant, describeRisk, diffGrants, type Grant, riskyPairs } from "./grants.ts";
@@ -88,8 +88,8 @@ function describeChange(
 
 export const reviewProposal = (
   deps: Dependencies<"store" | "manager" | "folder" | "sandbox">,
-  signal?: AbortSignal,
-): Promise<Review> => withCurrentReplays(deps, (active, reports) => createReview(deps, active, reports), signal);
+  options?: ReportOptions,
+): Promise<Review> => withCurrentReplays(deps, (active, reports) => createReview(deps, active, reports), options);
 
 function createReview(
   deps: Dependencies<"store" | "folder">,

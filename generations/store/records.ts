@@ -87,8 +87,8 @@ export class Records {
 
   putReplay(plugin: string, sourceHash: string, replayed: StoredReplay): void {
     const clearedAt = this.clearedAt(plugin);
-    if ([...replayed.report.calls, ...replayed.report.crashes].some(({ time }) => time <= clearedAt)) return;
-    const json = JSON.stringify({ ...replayed, report: this.#redactor().json(replayed.report) });
+    if ([...replayed.findings, ...replayed.crashes].some(({ time }) => time <= clearedAt)) return;
+    const json = JSON.stringify(this.#redactor().json(replayed));
     this.#db.run("REPLACE INTO replays VALUES (?, ?, ?)", sourceHash, plugin, json);
   }
 }

@@ -121,4 +121,8 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE chunks (hash TEXT PRIMARY KEY, bytes BLOB NOT NULL) STRICT;
   CREATE TABLE build_chunks (id TEXT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (id, hash)) STRICT, WITHOUT ROWID;
   `,
+  `
+  -- A replay now has a verdict for each call. Those of waiting proposals are run again from their records.
+  DELETE FROM replays;
+  `,
 ];
