@@ -27,8 +27,10 @@ export async function replay(
   const replayed: StoredReplay = { build: build.id, against, time: Date.now(), covered, findings: [], crashes: [] };
   const proposed = { ...build, id: randomUUID() };
   try {
-    for (const record of records) {
-      const { id, tool, time, result, version } = record;
+    for (const { id } of records) {
+      const record = await store.records.load(id);
+      if (!record) continue;
+      const { tool, time, result, version } = record;
       const call: PastCall = { id, kind: "tool", tool, time, input: clipJson(record.input, 2000) };
       if (readsHidden(record)) call.withheld = "details";
       const { outcome, deeds, obstacle } = await attempt(sandbox, proposed, record, { warm: true, signal });

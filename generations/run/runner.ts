@@ -1,12 +1,11 @@
 import { cancelled } from "../../base/abort.ts";
-import { MB } from "../../base/bytes.ts";
 import { denied, type Result, RhoError, toError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { Redactor } from "../../base/secrets/redactor.ts";
 import type { Call } from "../../kernel/capability.ts";
 import type { Effects } from "../../sandbox/effects/effects.ts";
 import { withRecorder } from "../../sandbox/effects/effects.ts";
-import { emptyRecording, Recorder } from "../../sandbox/effects/recording.ts";
+import { Recorder } from "../../sandbox/effects/recording.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Environment, Job } from "../../sandbox/protocol.ts";
 import { newSeed } from "../../sandbox/sandbox.ts";
@@ -14,17 +13,13 @@ import type { Rechecker } from "../active/recheck.ts";
 import type { SubjectCall } from "../checkpointer.ts";
 import type { Verdict } from "../lifecycle/health.ts";
 import { getSlot } from "../lifecycle/state.ts";
-import { type CallRecord, toResult } from "../replay/record.ts";
 import type { StoredBuild } from "../store/builds.ts";
-import { RECORDS } from "../store/records.ts";
 import { runAllOrNothing } from "./attempts.ts";
+import { createRecord } from "./create-record.ts";
 import { type JudgeContext, judgeRun } from "./judge.ts";
 import { type LiveContext, LiveEffects, type RetryState, type RunInfo } from "./live.ts";
 
 type GatedCall = { tool: string; input: Json };
-
-/** The larger limit on a call's recording during probation, when a crash is replayed to decide on a revert. */
-const EVIDENCE_BYTES = 16 * MB;
 
 interface RunnerOptions extends JudgeContext {
   live: LiveContext;
@@ -99,14 +94,13 @@ export class Runner {
     const { recording } = store.lastHead;
     const { health, earlier } = getSlot(store.lastHead, build.declaration.name);
     const mayBeReverted = health.state === "probation" && earlier.length > 0;
-    const roomBytes = mayBeReverted ? EVIDENCE_BYTES : RECORDS.callBytes;
     const environment: Environment = { seed: newSeed(), region: sandbox.region };
     const about = { by: name, call, isTool: true, signal, environment };
     const outcome = await this.#run(build, job, input, about, (live) => {
       this.#running.set(call, live);
       live.transaction.register(call);
       time = Date.now();
-      recorder = recording || mayBeReverted ? new Recorder(sandbox.bounds.root, roomBytes) : undefined;
+      recorder = recording || mayBeReverted ? new Recorder(sandbox.bounds.root) : undefined;
       return recorder ? withRecorder(live, recorder) : live;
     });
 
@@ -117,7 +111,7 @@ export class Runner {
       ok: outcome.ok,
       crashed,
       durationMs: performance.now() - startedAt,
-      record: recording ? record && trimForStorage(record, recorder?.usedBytes ?? 0) : undefined,
+      record: recording ? record : undefined,
     });
     const result = await judgeRun(this.#options, build, outcome, {
       in: name,
@@ -185,58 +179,4 @@ export class Runner {
     const text = `A subscriber failed: ${result.error.message}`; // No caller would see it, so it is logged.
     this.#options.store.journal.log(name, { time: Date.now(), version, level: "error", text });
   }
-}
-
-/** Failures with a cause outside the plugin. They aren't recorded, since a replay wouldn't repeat them. */
-const EXTERNAL_FAILURES = new Set([
-  "cancelled",
-  "timeout",
-  "busy",
-  "stale",
-  "paused",
-  "needs_rebuild",
-  "too_large",
-  "secret_missing",
-  "sandbox_unavailable",
-  "state_unwritable",
-]);
-
-const measureInputAndResult = ({ input, result }: Pick<CallRecord, "input" | "result">): number =>
-  JSON.stringify([input, result]).length;
-
-/** Returns null if the call is too large to store. A large crash is stored anyway, but without its effects. */
-function trimForStorage(record: CallRecord, usedBytes: number): CallRecord | null {
-  if (usedBytes <= RECORDS.callBytes) return record;
-  return record.crashed && measureInputAndResult(record) <= RECORDS.callBytes
-    ? { ...record, ...emptyRecording() }
-    : null;
-}
-
-/** Returns `undefined` if the call isn't worth replaying. If the recorder filled up, the record has no effects. */
-function createRecord(
-  recorder: Recorder,
-  { sourceHash, declaration }: StoredBuild,
-  outcome: Outcome,
-  { tool, input, time, environment }: Pick<CallRecord, "tool" | "input" | "time"> & { environment: Environment },
-): CallRecord | undefined {
-  if (
-    !outcome.ok &&
-    (outcome.blame === "load" || (outcome.blame === "none" && EXTERNAL_FAILURES.has(outcome.error.code)))
-  )
-    return undefined;
-  const result = toResult(outcome);
-  const crashed = !outcome.ok && outcome.blame === "crash";
-  recorder.fits(measureInputAndResult({ input, result }));
-  return {
-    tool,
-    time,
-    version: declaration.version,
-    sourceHash,
-    globs: { read: declaration.permissions.read, write: declaration.permissions.write },
-    input,
-    world: { ...environment, now: time, clock: outcome.clock },
-    ...recorder.recording,
-    result,
-    crashed,
-  };
 }

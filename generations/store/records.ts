@@ -14,7 +14,11 @@ export const RECORDS = {
   callBytes: MB,
 } as const;
 
-export type StoredRecord = CallRecord & { id: number };
+export type RecordSummary = Pick<CallRecord, "tool" | "time" | "version" | "sourceHash" | "crashed" | "input"> & {
+  id: number;
+  /** It is equal for calls with the same input, replies and result. */
+  fingerprint: string;
+};
 
 export type RecordCount = { plugin: string; tool: string; calls: number; bytes: number };
 
@@ -53,11 +57,19 @@ export class Records {
   }
 
   /** Oldest first. */
-  list(plugin: string): StoredRecord[] {
+  list(plugin: string): RecordSummary[] {
     const sql = "SELECT id, record FROM records WHERE plugin = ? ORDER BY id";
-    return this.#db
-      .all<{ id: number; record: string }>(sql, plugin)
-      .map(({ id, record }) => ({ id, ...JSON.parse(record) }));
+    return this.#db.all<{ id: number; record: string }>(sql, plugin).map(({ id, record }) => {
+      const { tool, time, version, sourceHash, crashed, input, answers, stored, result } = JSON.parse(record);
+      const fingerprint = hash("sha1", JSON.stringify([input, answers, stored, result]));
+      return { id, tool, time, version, sourceHash, crashed, input, fingerprint };
+    });
+  }
+
+  /** Returns `undefined` if the record is gone. Records may share their replies, so don't change one. */
+  async load(id: number): Promise<CallRecord | undefined> {
+    const row = this.#db.get<{ record: string }>("SELECT record FROM records WHERE id = ?", id);
+    return row && JSON.parse(row.record);
   }
 
   counts(): RecordCount[] {

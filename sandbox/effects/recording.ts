@@ -1,6 +1,7 @@
 // Records a call's effects, and replays their replies. Recordings are stored, so never rename a field or reword a key.
 import { isUtf8 } from "node:buffer";
 import { relative, resolve } from "node:path";
+import { MB } from "../../base/bytes.ts";
 import { denied } from "../../base/errors.ts";
 import { orUndefined } from "../../base/fallback.ts";
 import { byName } from "../../base/text.ts";
@@ -65,7 +66,7 @@ export class Recorder {
   readonly root: string;
   readonly #limitBytes: number;
 
-  constructor(root: string, limitBytes: number) {
+  constructor(root: string, limitBytes: number = 16 * MB) {
     this.root = root;
     this.#limitBytes = limitBytes;
   }
