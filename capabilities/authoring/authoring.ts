@@ -8,7 +8,6 @@ import type { Json } from "../../base/json.ts";
 import { strictObject, withDefault } from "../../base/schema.ts";
 import type { Generations } from "../../generations/generations.ts";
 import { findProposal } from "../../generations/lifecycle/state.ts";
-import { agentMayRead } from "../../generations/trial/reach.ts";
 import type { Capability, Context } from "../../kernel/capability.ts";
 import { MAX } from "../../sandbox/limits.ts";
 import { type BuiltInTool, builtInTool } from "../built-in-tool.ts";
@@ -97,7 +96,7 @@ function registerProposalTools(ctx: Context, generations: AuthoringAccess, waitS
     async run({ tool, input, plugin }, { signal }) {
       const { trials } = generations;
       // `reach` limits the trial to files that the agent may read, or it could write a plugin to read the rest.
-      if (tool !== undefined) return trials.tryTool(tool, input ?? {}, { by: "agent", reach: agentMayRead, signal });
+      if (tool !== undefined) return trials.tryTool(tool, input ?? {}, { by: "agent", signal });
       if (input !== undefined) throw invalidInput('An "input" is for a tool.', 'Name it in "tool".');
       return trials.testPlugins(plugin, { by: "agent", signal });
     },

@@ -2,11 +2,12 @@
 import { BUILT_IN_TOOLS } from "../../kernel/built-in-tools.ts";
 import type { Declaration } from "../../sandbox/build.ts";
 import type { Permission, Trait } from "../../sandbox/effects/permission.ts";
+import { findLeak, type RiskContext, type Risks } from "../../sandbox/effects/risk.ts";
 import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
 import { hasTrait, PERMISSION_KEYS, PERMISSIONS, type Permissions } from "../../sandbox/permissions.ts";
 
 /** Marks a grant without limits, which comes from calling a built-in tool. No plugin can declare this value itself. */
-const EVERYWHERE = "/*";
+export const EVERYWHERE = "/*";
 
 /** One thing that a plugin may do. Gates, subscriptions and raised limits count as grants too. */
 export interface Grant {
@@ -15,6 +16,10 @@ export interface Grant {
   value: string;
   /** Set if the plugin has this grant only by calling a tool that has it: that tool's name. */
   through?: string;
+  /** For a secret: the host that it goes to. */
+  host?: string;
+  /** For a tool: it is neither built in nor a plugin's, so its powers are unknown. The library can add one. */
+  isForeign?: true;
 }
 
 type Granted = Pick<Declaration, "permissions" | "limits" | "gates" | "subscriptions">;
@@ -30,14 +35,20 @@ const listEffectGrants = ({ permissions, limits }: Granted): Grant[] =>
 /** A plugin that may call a tool also gets what that tool may do. `others` is searched for the tool's plugin. */
 export function listGrants(plugin: Granted | undefined, others: Declarations = new Map()): Grant[] {
   if (!plugin) return [];
-  const grants = listEffectGrants(plugin);
+  const findProvider = (tool: string): Declaration | undefined =>
+    others.values().find(({ tools }) => tools.some(({ name }) => name === tool));
+  const markIfForeign = (grant: Grant): Grant =>
+    grant.kind === "tools" && !BUILT_IN_TOOLS.has(grant.value) && !findProvider(grant.value)
+      ? { ...grant, isForeign: true }
+      : grant;
+  const grants = listEffectGrants(plugin).map(markIfForeign);
   const reached = new Set(plugin.permissions.tools);
   for (const through of reached) {
     // If a plugin has a built-in tool's name, both count: removing that plugin exposes the built-in without a review.
     for (const kind of BUILT_IN_TOOLS.get(through)?.powers ?? []) grants.push({ kind, value: EVERYWHERE, through });
-    const provider = others.values().find(({ tools }) => tools.some(({ name }) => name === through));
-    for (const grant of provider ? listEffectGrants(provider) : []) {
-      if (grant.kind === "tools") reached.add(grant.value);
+    const provider = findProvider(through);
+    for (const grant of provider ? listEffectGrants(provider).map(markIfForeign) : []) {
+      if (grant.kind === "tools" && !grant.isForeign) reached.add(grant.value);
       else grants.push({ ...grant, through });
     }
   }
@@ -49,7 +60,7 @@ export function listGrants(plugin: Granted | undefined, others: Declarations = n
   return grants;
 }
 
-type Wording = Pick<Permission, "covers" | "describe" | "findRisk" | "unbounded">;
+type Wording = Pick<Permission, "covers" | "describe" | "findRisks" | "unbounded">;
 
 const isSame: Wording["covers"] = (held, wanted) => held.value === wanted.value;
 const isAtLeast: Wording["covers"] = (held, wanted) => Number(held.value) >= Number(wanted.value);
@@ -59,17 +70,23 @@ const EVENT_WORDS: Record<string, string> = {
   "tool.end": "see how every tool call ends (tool.end)",
 };
 
+/** A gate or a subscriber has all the plugin's permissions, and nobody has to call it. */
+const findUncalledRisks = (seesInput: boolean, context: RiskContext): Risks => ({
+  ...(seesInput && findLeak("those calls' input", context)),
+  "runs later": context.canChange && "it runs without being called, and can change things then",
+});
+
 /** The grants that are not permissions for an effect. */
 const OTHER_GRANTS = {
   gate: {
     covers: isSame,
     describe: ({ value }) => `see and veto every call of ${value} (a gate)`,
-    findRisk: () => "it sees their input and can block them",
+    findRisks: (_grant, context) => findUncalledRisks(true, context),
   },
   event: {
     covers: isSame,
     describe: ({ value }) => EVENT_WORDS[value] ?? `run when a generation is activated (${value})`,
-    findRisk: ({ value }) => (value === "tool.start" ? "it sees other tools' data" : undefined),
+    findRisks: ({ value }, context) => findUncalledRisks(value === "tool.start", context),
   },
   timeoutMs: { covers: isAtLeast, describe: ({ value }) => `run for up to ${value} ms a call (timeoutMs)` },
   memoryMb: { covers: isAtLeast, describe: ({ value }) => `use up to ${value} MB of memory (memoryMb)` },
@@ -105,22 +122,11 @@ export function describeGrant(grant: Grant): string {
   return grant.through ? `${words}, through ${grant.through}` : words;
 }
 
-/** The warning that the review shows beside this grant, if it is risky. */
-export function describeRisk(grant: Grant): string | undefined {
-  const { findRisk, unbounded } = WORDINGS[grant.kind];
-  return grant.value === EVERYWHERE ? unbounded?.risk : findRisk?.(grant);
+export function findRisks(grant: Grant, context: RiskContext): Risks {
+  const wording = WORDINGS[grant.kind];
+  return (
+    (grant.value === EVERYWHERE ? wording.unbounded?.findRisks(context) : wording.findRisks?.(grant, context)) ?? {}
+  );
 }
 
 export const grantsTrait = (grants: Grant[], trait: Trait): boolean => grants.some(({ kind }) => hasTrait(kind, trait));
-
-/** Warns of what these grants allow in combination, such as reading files and reaching the network. */
-export function riskyPairs(grants: Grant[]): string[] {
-  if (!grantsTrait(grants, "network")) return [];
-  const seesInput = grants.some(({ kind, value }) => kind === "gate" || (kind === "event" && value === "tool.start"));
-  return [
-    grantsTrait(grants, "reads") && "It reads files and reaches the network, so it could send them out.",
-    seesInput && "It sees other tools' input and reaches the network, so it could send that out.",
-    grantsTrait(grants, "writes") &&
-      "It reaches the network and writes files, so a server could decide what they hold.",
-  ].filter((pair) => pair !== false);
-}

@@ -9,11 +9,12 @@ import { NOTHING_REPLAYED, type ReplayReport } from "../replay/report.ts";
 import { type ReportOptions, withCurrentReplays } from "../replay/waiting.ts";
 import { unlessCorrupt } from "../store/builds.ts";
 import { diffSources, type FileDiff } from "./diff.ts";
-import { type Declarations, describeGrant, describeRisk, diffGrants, type Grant, riskyPairs } from "./grants.ts";
+import { type Declarations, describeGrant, diffGrants, type Grant } from "./grants.ts";
+import { markRisks, type RiskMarks } from "./risks.ts";
 import { diffTools, type ToolChange, versionWarning } from "./tools.ts";
 
 /** How one plugin differs between two generations. Any text in it may have been written by a plugin or a model. */
-export interface Change {
+export interface Change extends RiskMarks {
   plugin: string;
   from: string | null;
   to: string | null;
@@ -22,10 +23,6 @@ export interface Change {
   permissionsAdded: string[];
   permissionsRemoved: string[];
   permissionsKept: string[];
-  /** Maps each risky entry of `permissionsAdded` to its warning. */
-  risks: Record<string, string>;
-  /** Warnings about what the new build's permissions allow in combination. */
-  riskyPairs: string[];
   tools: ToolChange[];
   packages: { name: string; from: string | null; to: string | null }[];
   /** How many examples pass. */
@@ -61,10 +58,6 @@ function describeChange(
   const [from, to] = [old?.declaration, build?.declaration];
   const { added, removed, all } = diffGrants(plugin, before, after);
   const words = (grants: Grant[]): string[] => [...new Set(grants.map(describeGrant))];
-  const risks = added.flatMap((grant) => {
-    const risk = describeRisk(grant);
-    return risk ? [[describeGrant(grant), risk] as const] : [];
-  });
   const tools = diffTools(from, to);
   const warning =
     from && to && old?.sourceHash !== build?.sourceHash ? versionWarning(from.version, to.version, tools) : undefined;
@@ -76,8 +69,7 @@ function describeChange(
     permissionsAdded: words(added),
     permissionsRemoved: words(removed),
     permissionsKept: words(all.filter((grant) => !added.includes(grant))),
-    risks: Object.fromEntries(risks),
-    riskyPairs: riskyPairs(all),
+    ...markRisks({ added, all }, folder.root),
     tools,
     packages: diffPackages(from, to),
     examples: to?.examples ?? 0,

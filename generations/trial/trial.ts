@@ -9,17 +9,17 @@ import { findNeeds, hasTrait, type Needs } from "../../sandbox/permissions.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { ActiveGeneration } from "../active/active.ts";
 import type { FileDiff } from "../review/diff.ts";
-import { describeGrant, listGrants, riskyPairs } from "../review/grants.ts";
+import { describeGrant, listGrants } from "../review/grants.ts";
+import { markRisks } from "../review/risks.ts";
 import type { LiveContext } from "../run/live.ts";
 import { diffOverlay } from "./changes.ts";
 import { TrialEffects, type TrialPermissions } from "./effects.ts";
 import { type DraftContext, findTool } from "./find.ts";
-import { type PathFilter, WHOLE_PROJECT } from "./reach.ts";
+import { limitAgentCode, WHOLE_PROJECT } from "./reach.ts";
 
 export type TrialOptions =
   /** Unless `live` is given, a person is asked whether requests, secrets, programs and other tools may be real. */
-  | { by: "person"; live?: boolean; ask: Ask; signal?: AbortSignal }
-  | { by: "agent"; reach: PathFilter; signal?: AbortSignal };
+  { by: "person"; live?: boolean; ask: Ask; signal?: AbortSignal } | { by: "agent"; signal?: AbortSignal };
 
 export interface TrialReport {
   plugin: string;
@@ -50,6 +50,7 @@ const REMEDIES = {
 async function decideIfLive(
   active: ActiveGeneration,
   plugin: Declaration,
+  root: string,
   options: TrialOptions,
   signal: AbortSignal,
 ): Promise<boolean> {
@@ -62,7 +63,7 @@ async function decideIfLive(
     `This source of ${plugin.name} ${plugin.version} is run as a trial, so its own writes go nowhere. It may also, for real:`,
     // A plugin could use its globs to push lines off screen, so line breaks are escaped and real effects come last.
     ...[...reads, ...real].map((grant) => `  ${describeGrant(grant).replaceAll("\n", "\\n")}`),
-    ...riskyPairs([...real, ...reads]),
+    ...markRisks({ added: [], all: [...real, ...reads] }, root).riskyPairs,
     "Allow that? If not, it runs with no network, secrets, programs or other tools.",
   ];
   return (await options.ask(question.join("\n"), signal)) === true;
@@ -89,8 +90,8 @@ export async function tryTool(
   }
   const { declaration, sourceHash } = build;
   const { name: plugin, version } = declaration;
-  const live = await decideIfLive(manager.active(), declaration, options, signal);
-  const reach = options.by === "agent" ? options.reach : WHOLE_PROJECT;
+  const live = await decideIfLive(manager.active(), declaration, folder.root, options, signal);
+  const reach = options.by === "agent" ? limitAgentCode(folder.root) : WHOLE_PROJECT;
   const allowed: TrialPermissions = { storage: by === "person", reach, remedy: REMEDIES[by] };
   if (live && options.by === "person") {
     allowed.live = {

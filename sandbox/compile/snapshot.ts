@@ -10,7 +10,7 @@ import { byName } from "../../base/text.ts";
 import { hashSources, type Sources } from "../build.ts";
 import { MAX } from "../limits.ts";
 import type { Place } from "../place.ts";
-import { mayHoldKeys } from "../secrets/key-values.ts";
+import { holdsKey } from "../secrets/holds-key.ts";
 import { encodeDataFile, isDataFile, readsOwnFolder } from "./data-files.ts";
 import { CODE_FILE, isImportable, isSourceFile, isSourceFolder } from "./file-types.ts";
 import { CompileError, type Problem } from "./problem.ts";
@@ -89,7 +89,11 @@ function readSources(folder: string, paths: string[], visited: Visited, disk: Pr
     for (const entry of readdirSync(absolute, { withFileTypes: true })) {
       const wanted = entry.isDirectory() ? isSourceFolder(entry.name) : isSourceFile(entry.name);
       if (wanted) read(`${path}/${entry.name}`, isLinked);
-      else if (entry.isFile() && isDataFile(entry.name) && !(isLinked && mayHoldKeys(entry.name)))
+      else if (
+        entry.isFile() &&
+        isDataFile(entry.name) &&
+        !(isLinked && holdsKey(entry.name, join(absolute, entry.name)))
+      )
         dataFiles.push(`${path}/${entry.name}`);
     }
   }

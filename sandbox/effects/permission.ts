@@ -1,5 +1,6 @@
 import type { Limits } from "../limits.ts";
 import type { Observer } from "./observer.ts";
+import type { RiskContext, Risks } from "./risk.ts";
 
 /** What a permission lets a plugin do. Code outside a kind's folder tests for traits, not for a permission's name. */
 export type Trait =
@@ -55,10 +56,10 @@ export interface Permission<Value = string[], Grant extends Granted = Granted> {
   covers(held: Grant, wanted: Grant): boolean;
   /** Returns a phrase such as "read docs/**", which completes the sentence "It may ..." in a review. */
   describe(grant: Grant): string;
-  /** Returns the warning that a review shows beside a risky grant, such as "hidden files often hold keys". */
-  findRisk?(grant: Grant): string | undefined;
-  /** The review's phrase and warning for a plugin that gets this access, unrestricted, by calling a built-in tool. */
-  unbounded?: { words: string; risk: string };
+  /** Says how this grant, with the plugin's others, could send data out, destroy something or run later. */
+  findRisks?(grant: Grant, context: RiskContext): Risks;
+  /** The same two, for a plugin that gets this access, unrestricted, by calling a built-in tool. */
+  unbounded?: { words: string; findRisks(context: RiskContext): Risks };
   /** Splits a declaration into used and unused entries. `used` is the observer's set for this permission. */
   split(declared: Value, used: Set<string>, observer: Observer): Split<Value>;
 }

@@ -56,10 +56,8 @@ test("the review says what a change is for, what it may do, and how its tools an
       `run the program git, which can use ${PROGRAM_MB} MB and read the project, but no file of keys unless granted`,
     ],
     permissionsKept: ["read docs/a.md"],
-    riskyPairs: [
-      "It reads files and reaches the network, so it could send them out.",
-      "It reaches the network and writes files, so a server could decide what they hold.",
-    ],
+    riskyPairs: ["It reads files and reaches the network, so it could send them out."],
+    dangers: ["sends data out"],
     tools: [
       { name: "work", status: "changed", description: "Does more", oldDescription: "A tool", breaking: [] },
       { name: "old", status: "removed" },

@@ -33,7 +33,7 @@ test("an example has the database that it gives, a trial keeps no write, and a r
     permissions: { smallest: { read: ["data/a.db"], write: ["data/a.db"] } },
   });
   const { error } = await t.output("plugin_try", { tool: "notes", input: { path: ".aws/a.db" } });
-  expect(error.message).toContain("the agent's trials reach only what the agent may read");
+  expect(error.message).toContain("the agent's trials reach no file of keys");
   expect(readFileSync(file)).toEqual(before);
 
   await t.approve();

@@ -20,9 +20,7 @@ test("a plugin that calls built-in tools is reviewed for their powers, and write
   const { proposal } = await t.app.rho.propose();
   const [{ risks, riskyPairs }] = (await t.app.rho.review()).changes;
   expect(Object.keys(risks)).toEqual([
-    "read the whole project, through edit",
     "write anywhere in the project, through edit",
-    "read the whole project, through read",
     "reach the web, through web_fetch",
     "write anywhere in the project, through write",
   ]);

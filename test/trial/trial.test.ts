@@ -167,6 +167,20 @@ test("the agent's trial reaches no file of keys and no storage, and nobody's sho
   expect(await asPerson(t, "work")).toMatchObject({ ok: false, error: { code: "paused" } });
 });
 
+test("the agent's trial can't read or move a private key, under any name", async () => {
+  const key = `-----BEGIN PRIVATE KEY-----\n${"A".repeat(64)}\n-----END PRIVATE KEY-----\n`;
+  const t = await start({ "data/signing.pem": key, "data/old/copy.txt": key, "data/a.txt": "plain" });
+  t.save({
+    permissions: { read: ["data/**"], write: ["data/**"] },
+    work: steps(
+      ...["signing.pem", "old/copy.txt", "a.txt"].map((name) => `fs.readFileSync("data/${name}", "hex").slice(0, 4)`),
+      '(fs.renameSync("data/old", "data/new"), fs.readFileSync("data/new/copy.txt", "hex").slice(0, 4))',
+    ),
+  });
+  expect((await t.output("plugin_try", { tool: "work" })).output).toEqual(["denied", "denied", "706c", "denied"]);
+  expect((await asPerson(t, "work")).output).toEqual(["2d2d", "2d2d", "706c", "2d2d"]);
+});
+
 test("examples run without proposing, and a plugin that doesn't build says why", async () => {
   const t = await start();
   t.save({

@@ -5,6 +5,7 @@ import { errorCode } from "../../../base/errors.ts";
 import { orUndefined } from "../../../base/fallback.ts";
 import { foldCase, isWithin } from "../../../base/paths.ts";
 import type { Bounds } from "../../effects/files/rules.ts";
+import { holdsKey } from "../../secrets/holds-key.ts";
 import { isKeyFile } from "../../secrets/key-files.ts";
 import { mayHoldKeys } from "../../secrets/key-values.ts";
 import { isImportable } from "../file-types.ts";
@@ -32,7 +33,7 @@ export const isHidden = ({ hidden }: ProjectBounds, real: string): boolean =>
   hidden.some((folder) => isWithin(foldCase(folder), foldCase(real)));
 
 /** A name such as "./app.env" may be short for app.env.ts, so `mayHoldKeys` judges only those with a known ending. */
-const holdsKeys = (name: string): boolean =>
+const isKeyPath = (name: string): boolean =>
   isKeyFile(name) || (isImportable(name) && mayHoldKeys(basename(name))) || foldCase(name).split(sep).includes(".git");
 
 // Boundary: plugin -> disk. What a plugin imports reaches its build, its trials and errors that a model reads, with no
@@ -42,7 +43,7 @@ export function findObjection(bounds: ProjectBounds, path: string, real: string)
   const { root } = bounds;
   if (!isWithin(root, real) || isHidden(bounds, real)) return "leads outside the project. Copy the file in.";
   const names = [path, real].map((spelling) => relative(root, spelling));
-  if (names.some(holdsKeys)) {
+  if (names.some(isKeyPath) || (isImportable(real) && holdsKey(relative(root, real), real))) {
     return "is where keys are kept, so it can't be imported. Use a secret, or read the file with the read permission.";
   }
   return isInNodeModules(root, real) ? "is in node_modules. Import the package by its name." : undefined;

@@ -3,8 +3,8 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join, posix } from "node:path";
 import { formatBytes } from "../../../base/bytes.ts";
 import { errorMessage } from "../../../base/errors.ts";
+import { holdsKey } from "../../secrets/holds-key.ts";
 import { isKeyFile } from "../../secrets/key-files.ts";
-import { mayHoldKeys } from "../../secrets/key-values.ts";
 import { toVirtualPath } from "../own-files.ts";
 import { MAX_PACKAGES, overLimit } from "../packages/limits.ts";
 import { isPlatformPackage } from "../packages/native.ts";
@@ -74,7 +74,7 @@ class Copier {
     for (const entry of readdirSync(join(real, prefix), { withFileTypes: true })) {
       const path = prefix + entry.name;
       if (path === "node_modules" || entry.name === ".git" || isKeyFile(path)) continue;
-      if (entry.isFile() && mayHoldKeys(entry.name) && !isInNodeModules("/", real)) continue;
+      if (entry.isFile() && !isInNodeModules("/", real) && holdsKey(path, join(real, path))) continue;
       if (entry.isDirectory()) yield* this.#readFiles(real, `${path}/`);
       if (!entry.isFile()) continue;
       this.#bytes += statSync(join(real, path)).size;

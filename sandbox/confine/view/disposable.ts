@@ -9,16 +9,8 @@ import { findTreesAround } from "../git.ts";
 import { disablePrograms, queryGit, settingsAsVariables } from "../git-programs.ts";
 import type { Job } from "../job.ts";
 import type { Change } from "./diff.ts";
+import { CACHE, OUTPUT } from "./output.ts";
 
-/** Paths that say by their name that a tool can make them again. */
-const CACHE = [
-  /(^|\/)(__pycache__|\.[^/]*cache[^/]*|\.hypothesis|\.nyc_output|\.turbo|\.gradle|\.coverage(\.[^/]+)?)(\/|$)/i,
-  /(^|\/)node_modules\/\.(?!(bin|pnpm|store|package-lock\.json|modules\.yaml|yarn-[^/]*)(\/|$))/,
-  /\.(tsbuildinfo|pyc)$/,
-];
-/** Where builds and test runs usually leave their results. */
-const OUTPUT =
-  /(^|\/)(dist|build|out|target|obj|coverage|htmlcov|te?mp|logs?|(test-)?(results|reports?)|playwright-report|[^/]+\.egg-info|\.(next|nuxt|svelte-kit|astro|output|wrangler|tox|nox|te?mp))(\/|$)|(\.(log|o|class|lcov)|(^|\/)(junit|coverage)\.xml)$/;
 /** These are ignored too, but an `npm install` that was thrown away must not pass for one that worked. */
 const INSTALLED = /(^|\/)(node_modules|site-packages|vendor)\/./;
 

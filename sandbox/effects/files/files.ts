@@ -67,7 +67,7 @@ export class ObservedRules extends FileRules {
     const isOutOfReach = isWithin(this.root, real) && this.#run.reach?.(relative(this.root, real)) === false;
     if (!isOutOfReach) return super.refusal(access, real, given);
     return denied(
-      `This trial may not ${access} ${given}: the agent's trials reach only what the agent may read.`,
+      `This trial may not ${access} ${given}: the agent's trials reach no file of keys.`,
       'Put the file in an example\'s "files", or ask a person to run `rho try`.',
     );
   }

@@ -1,7 +1,8 @@
 import { dirname } from "node:path";
-import { braceExpand } from "minimatch";
 import { LIST, type Permission, type ReportProblem, type Split, sortUnique, splitList } from "../permission.ts";
+import { findLeak } from "../risk.ts";
 import { compileGlob, findGlobProblem, globCovers } from "./globs.ts";
+import { findReadRisks, findWriteRisks } from "./risks.ts";
 
 /** If a glob matched more paths than this, `splitGlobs` suggests keeping the glob instead of listing them. */
 const MAX_NAMED_PATHS = 5;
@@ -42,11 +43,6 @@ function splitGlobs(globs: string[], seen: Set<string>, isKept: (glob: string) =
   return splitList(globs, usedGlobs, smallest);
 }
 
-const spansProject = (glob: string): boolean => braceExpand(glob).some((one) => /^[*?]/.test(one));
-const namesDotFile = (glob: string): boolean => /(^|[/{,])\[?\\?\./.test(glob);
-
-const CHANGES_CODE = "it could change code that you run later";
-
 export const read: Permission = {
   ...LIST,
   traits: ["reads"],
@@ -55,11 +51,8 @@ export const read: Permission = {
   parse: parseGlobs,
   covers: (held, wanted) => globCovers(held.value, wanted.value),
   describe: ({ value }) => `read ${value}`,
-  findRisk({ value }) {
-    if (namesDotFile(value)) return "hidden files often hold keys";
-    return /^\*\*(\/\*)?$/.test(value) ? "that is the whole project" : undefined;
-  },
-  unbounded: { words: "read the whole project", risk: "that includes most hidden files" },
+  findRisks: ({ value }, context) => findReadRisks(value, context),
+  unbounded: { words: "read the whole project", findRisks: (context) => findLeak("any file", context) },
   split: (declared, seen) => splitGlobs(declared, seen, () => false),
 };
 
@@ -70,11 +63,8 @@ export const write: Permission = {
   neededBy:
     /^fs\b.*\.(writeFile|appendFile|mkdir|mkdtemp|rm|rmdir|unlink|rename|copyFile|cp|chmod|utimes|symlink|link|truncate|createWriteStream)(Sync)?$/,
   describe: ({ value }) => `write ${value}`,
-  findRisk({ value }) {
-    if (namesDotFile(value)) return "other programs take their settings from hidden files";
-    return spansProject(value) || /(^|\/)(package\.json|Makefile)$/.test(value) ? CHANGES_CODE : undefined;
-  },
-  unbounded: { words: "write anywhere in the project", risk: CHANGES_CODE },
+  findRisks: ({ value }, context) => findWriteRisks(value, context),
+  unbounded: { words: "write anywhere in the project", findRisks: (context) => findWriteRisks("**", context) },
   // If a program ran, keep every `DIR/**` entry: the program may have written there without rho seeing it.
   split: (declared, seen, { hasBlindSpot }) =>
     splitGlobs(declared, seen, (glob) => hasBlindSpot && /(^|\/)\*\*$/.test(glob)),

@@ -44,6 +44,10 @@ export const allowsEndpoint = (entries: readonly string[], wanted: Endpoint): bo
 /** The addresses that "localhost" stands for. */
 export const LOOPBACK: readonly string[] = ["127.0.0.1", "::1"];
 
+/** Whether what is sent to this normalised host stays on this machine. */
+export const isLoopback = (host: string): boolean =>
+  host === "localhost" || (isIP(host) !== 0 && ipaddr.process(host).range() === "loopback");
+
 const GLOBAL_IPV6 = "2000::/3";
 const NAT64 = "64:ff9b::/96";
 

@@ -9,6 +9,7 @@ import {
   parseHostEntry,
   toEndpoint,
 } from "./hosts.ts";
+import { findNetRisks } from "./risks.ts";
 
 export const parseHosts = (given: string[], reportProblem: ReportProblem): string[] =>
   sortUnique(
@@ -50,12 +51,11 @@ export const net: Permission<string[], { value: string; sockets?: true }> = {
     declared.map((value) => (sockets.includes(value) ? { value, sockets: true } : { value })),
   covers: (held, wanted) => hostCovers(held.value, wanted.value) && (held.sockets === true || !wanted.sockets),
   describe: ({ value, sockets }) => (sockets ? `open connections to ${value}` : `reach ${value} over the network`),
-  findRisk({ value }) {
-    const host = parseHostEntry(value)?.host ?? "";
-    if (host.startsWith("*.")) return "that is any host under the name";
-    return isPrivateAddress(host) || host === "localhost" ? "that is this machine or its network" : undefined;
+  findRisks: ({ value }, context) => findNetRisks(value, context),
+  unbounded: {
+    words: "reach the web",
+    findRisks: ({ sees = "its input" }) => ({ "sends data out": `it can put ${sees} in a URL or a search` }),
   },
-  unbounded: { words: "reach the web", risk: "it picks what is sent" },
   split(declared, origins, observer) {
     const opened = [...observer.used("sockets")];
     const reached = [

@@ -2,6 +2,7 @@ import { availableParallelism, totalmem } from "node:os";
 import { MB } from "../../../base/bytes.ts";
 import { type Limits, programMemoryMb } from "../../limits.ts";
 import { LIST, type Permission, parseNames } from "../permission.ts";
+import { findLeak } from "../risk.ts";
 
 const PROGRAM_NAME = /^\w[\w.+-]{0,63}$/;
 
@@ -32,7 +33,8 @@ export const exec: Permission<string[], { value: string; memoryMb: number }> = {
   covers: (held, wanted) => held.value === wanted.value && held.memoryMb >= wanted.memoryMb,
   describe: ({ value, memoryMb }) =>
     `run the program ${value}, which can use ${memoryMb} MB and read the project, but no file of keys unless granted`,
-  findRisk: () => "the plugin picks its arguments",
+  // A program is confined to what `write` and `net` grant, and those have their own marks.
+  findRisks: (_grant, context) => findLeak("any file that the program reads", context),
 };
 
 /**

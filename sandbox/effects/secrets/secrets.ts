@@ -5,6 +5,7 @@ import { placeholderFor } from "../../../base/secrets/placeholders.ts";
 import { type Handler, undeclared } from "../handler.ts";
 import { allowsEndpoint, parseHostEntry } from "../http/hosts.ts";
 import { findSmallestHosts, hostCovers, parseHosts } from "../http/permission.ts";
+import { findSecretRisks } from "../http/risks.ts";
 import type { EffectKind } from "../kind.ts";
 import { LIST, type Permission, parseNames, sortUnique } from "../permission.ts";
 import { text } from "../schema.ts";
@@ -36,7 +37,7 @@ const permission: Permission<Secrets, { value: string; host: string }> = {
     Object.entries(declared).flatMap(([value, hosts]) => hosts.map((host) => ({ value, host }))),
   covers: (held, wanted) => held.value === wanted.value && hostCovers(held.host, wanted.host),
   describe: ({ value, host }) => `send the secret ${value} to ${host}`,
-  findRisk: () => "it acts as you there",
+  findRisks: ({ host }, context) => findSecretRisks(host, context),
   split(declared, names, observer) {
     const { used = [], unused = [] } = Object.groupBy(Object.entries(declared), ([name]) =>
       names.has(name) ? "used" : "unused",

@@ -20,7 +20,7 @@ const permission: Permission = {
   neededBy: /^call\.secretValue$/,
   parse: (given, reportProblem) => parseNames(given, reportProblem, SECRET_NAME, "must be a name like DB_PASSWORD"),
   describe: ({ value }) => describe(value),
-  findRisk: () => "it can send it to any host that it reaches, or leak it in disguise",
+  findRisks: () => ({ "sends data out": "it can send the value to any of its hosts, or return it in disguise" }),
 };
 
 // Boundary: host -> plugin. Only the live handler gives a value, and only an approved build runs with that.

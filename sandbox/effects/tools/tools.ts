@@ -17,13 +17,18 @@ const OPERATIONS = {
 type Given = { tools: Record<string, Json> };
 type ToolCall = EffectOf<typeof OPERATIONS>;
 
-const permission: Permission = {
+const permission: Permission<string[], { value: string; isForeign?: true }> = {
   ...LIST,
   traits: ["delegates"],
   sample: '["word_count"]',
   neededBy: /^call\.tool$/,
   parse: (given, reportProblem) => parseNames(given, reportProblem, TOOL_NAME, "must be a tool's name"),
   describe: ({ value }) => `call the tool ${value}`,
+  // The powers of a built-in tool, or of another plugin's, are grants in their own right.
+  findRisks: ({ isForeign }) =>
+    isForeign
+      ? { "sends data out": "no plugin has that tool, so it may reach anything", destroys: "it may change anything" }
+      : {},
 };
 
 export const tools: EffectKind<typeof OPERATIONS, { tools: string[] }, Given, ToolCall, Json> = {
