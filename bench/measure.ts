@@ -3,6 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 /** One timed run of one contestant. */
 export interface Contestant {
+  /** It comes before each run, and is not timed. */
+  prepare?(): unknown;
   run(): unknown;
   /** What every `run` must give. It is compared off the clock, so that a quick failure can't pass for speed. */
   gives: unknown;
@@ -30,6 +32,7 @@ export async function race<Name extends string>(
   for (let round = -warmUp; round < rounds; round++) {
     for (const { one, timesMs } of order) {
       for (let go = 0; go < block; go++) {
+        if (one.prepare) await one.prepare();
         if (restMs) await sleep(restMs);
         const startedAt = performance.now();
         const result = await one.run();

@@ -13,6 +13,7 @@ const SCENARIOS = [
   "first",
   "work",
   "files",
+  "recording",
   "native",
   "sqlite",
   "together",

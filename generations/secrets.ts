@@ -35,11 +35,19 @@ export async function setSecret(
     );
   }
   await store.journal.flush();
-  const wasRecorded = await changeSecrets(
-    store,
-    (secrets) => secrets.set(name, value),
-    () => store.journal.deleteContaining(value),
-  );
+  const wasRecorded = await store.records.withContents(async (contents) => {
+    const holders = await contents.findRecordsHolding(value);
+    const wasInRow = await changeSecrets(
+      store,
+      (secrets) => secrets.set(name, value),
+      () => {
+        store.records.delete(holders);
+        return store.journal.deleteContaining(value);
+      },
+    );
+    // The content of records that were dropped earlier may hold it too.
+    return (await contents.sweep()) > 0 || wasInRow;
+  });
   if (wasRecorded) await store.eraseDeleted();
   events.emit("secret.changed", { name, set: true });
 }

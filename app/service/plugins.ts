@@ -82,7 +82,7 @@ export function createPluginService(
           );
           await manager.clearRecords(clear.plugin);
         }
-        return { recording: store.head.recording, records: store.records.counts() };
+        return { recording: store.head.recording, records: await store.records.counts() };
       }),
     add: (source, options) =>
       work.run(async (signal) => {

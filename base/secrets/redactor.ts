@@ -112,6 +112,11 @@ export class Redactor {
     return this.#fixed.length + changing.length === 0;
   }
 
+  /** Spells out every secret. Two redactors with the same list give the same results. */
+  listSecrets(): string[] {
+    return this.isEmpty ? [] : [...this.#fixed, ...this.#changing].map((secret) => secret.join("\n")).sort();
+  }
+
   get #textFinder(): Finder<Swap> {
     this.#inText ??= new Finder([...this.#fixed, ...this.#changing].flatMap(toSwaps));
     return this.#inText;

@@ -45,9 +45,40 @@ async function copyHashing(source: AsyncIterable<Buffer>, target: fs.PathLike): 
   return digest.digest("hex");
 }
 
+/** The contents that are rows of `CONTENTS_TABLE`. Call the methods that write inside a transaction. */
+export class ContentRows {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  /** `id` is the SHA-256 of the bytes. Returns whether they are new. */
+  put(id: string, bytes: Uint8Array): boolean {
+    return this.#db.run("INSERT OR IGNORE INTO contents VALUES (?, ?)", id, bytes) > 0;
+  }
+
+  /** Returns `undefined` if the content is missing or damaged. */
+  read(id: string): Uint8Array | undefined {
+    const bytes = this.#db.get<{ bytes: Uint8Array }>("SELECT bytes FROM contents WHERE id = ?", id)?.bytes;
+    return bytes && hash("sha256", bytes) === id ? bytes : undefined;
+  }
+
+  /** The size of each content, by its id. */
+  sizes(): Map<string, number> {
+    const rows = this.#db.all<{ id: string; size: number }>("SELECT id, length(bytes) AS size FROM contents");
+    return new Map(rows.map(({ id, size }) => [id, size]));
+  }
+
+  delete(id: string): void {
+    this.#db.run("DELETE FROM contents WHERE id = ?", id);
+  }
+}
+
 /** The caller must lock out `keepOnly` from `add` until it has stored the id, or the new content could be deleted. */
 export class ContentStore {
   readonly #db: Database;
+  readonly #rows: ContentRows;
   readonly #folder: string;
   readonly #unsaved = new Map<string, Uint8Array>();
   #unsavedBytes = 0;
@@ -55,6 +86,7 @@ export class ContentStore {
   /** `db` must have run `CONTENTS_TABLE`. Content over `MAX_ROW_BYTES` is kept as files in `folder`. */
   constructor(db: Database, folder: string) {
     this.#db = db;
+    this.#rows = new ContentRows(db);
     this.#folder = folder;
     fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
   }
@@ -86,7 +118,7 @@ export class ContentStore {
 
   /** Writes the content that is still in memory. Call it inside a transaction. */
   save(): void {
-    for (const [id, bytes] of this.#unsaved) this.#db.run("INSERT OR IGNORE INTO contents VALUES (?, ?)", id, bytes);
+    for (const [id, bytes] of this.#unsaved) this.#rows.put(id, bytes);
     this.#unsaved.clear();
     this.#unsavedBytes = 0;
   }
@@ -103,8 +135,7 @@ export class ContentStore {
 
   /** Reads content that is stored as a row. Returns `undefined` if it is large, missing or damaged. */
   readSmall(id: string): Uint8Array | undefined {
-    const bytes = this.#db.get<{ bytes: Uint8Array }>("SELECT bytes FROM contents WHERE id = ?", id)?.bytes;
-    return bytes && hash("sha256", bytes) === id ? bytes : undefined;
+    return this.#rows.read(id);
   }
 
   /** Writes a content to a new file. Throws `corrupt` unless it is the very bytes that were added. */
@@ -121,9 +152,9 @@ export class ContentStore {
    */
   keepOnly(needed: ReadonlySet<string>): number {
     let freedBytes = 0;
-    const rows = this.#db.all<{ id: string; size: number }>("SELECT id, length(bytes) AS size FROM contents");
-    for (const { id, size } of rows.filter((row) => !needed.has(row.id))) {
-      this.#db.run("DELETE FROM contents WHERE id = ?", id);
+    for (const [id, size] of this.#rows.sizes()) {
+      if (needed.has(id)) continue;
+      this.#rows.delete(id);
       freedBytes += size;
     }
     for (const id of fs.readdirSync(this.#folder).filter((name) => !needed.has(name))) {

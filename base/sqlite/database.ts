@@ -36,14 +36,17 @@ export const damagedDatabase = (file: string, why: string): RhoError =>
     remedy: `Restore ${file} from a backup, or move it away and approve your plugins again.`,
   });
 
+export const lockedTooLong = (file: string): RhoError =>
+  new RhoError("busy", {
+    problem: `Another process is holding rho's state in ${dirname(file)}.`,
+    remedy: "Try again. If it lasts, look for a rho process that was suspended.",
+  });
+
 /** Turns a failure of SQLite or of the disk into a RhoError with a remedy. Returns any other error unchanged. */
 export function toStateError(error: unknown, file: string): unknown {
   const code = sqliteCode(error);
   const state = `rho's state in ${dirname(file)}`;
-  if (isBusy(error)) {
-    const remedy = "Try again. If it lasts, look for a rho process that was suspended.";
-    return new RhoError("busy", { problem: `Another process is holding ${state}.`, remedy });
-  }
+  if (isBusy(error)) return lockedTooLong(file);
   if (code === SQLITE.corrupt || code === SQLITE.notADatabase) return damagedDatabase(file, errorMessage(error));
   if (!UNWRITABLE.has(code ?? 0) && !UNWRITABLE_ERRNO.test(errorCode(error) ?? "")) return error;
   return new RhoError("state_unwritable", {

@@ -24,7 +24,7 @@ const counting = (body: string): Work => ({
   example: { files: { "data/tree/a.ts": "abc", "data/log": "abc" }, input: {}, output: { chars: 3 } },
 });
 
-const WORKS: Record<string, [what: string, work: Work]> = {
+export const WORKS: Record<string, [what: string, work: Work]> = {
   lines: [
     `Reading a ${LOG_MB} MB log by lines`,
     counting(`for await (const line of createInterface({ input: createReadStream("data/log"), crlfDelay: Infinity }))
@@ -58,13 +58,16 @@ const WORKS: Record<string, [what: string, work: Work]> = {
   ],
 };
 
-function fill(project: Project): void {
+export function fillTree(project: Project): void {
   for (let folder = 0; folder < TREE.folders; folder++) {
     for (let file = 0; file < TREE.filesEach; file++) {
       const text = `export const value${file} = compute(${folder}, "a line of source");\n`.repeat(20);
       project.write(`data/tree/${folder % 20}/${folder}/${file}.ts`, text);
     }
   }
+}
+
+function fillLog(project: Project): void {
   const lines = Array.from(
     { length: 20_000 },
     (_, line) => `2030-01-31T12:00:00Z 10.0.0.${line % 250} GET /items/${line} 200 3ms\n`,
@@ -76,7 +79,8 @@ function fill(project: Project): void {
 /** Recording is on, as it is by default. */
 export async function measure(): Promise<Row[]> {
   const project = new Project(Object.fromEntries(Object.entries(WORKS).map(([name, [, work]]) => [name, work])));
-  fill(project.approve());
+  fillTree(project.approve());
+  fillLog(project);
   process.chdir(project.root);
   await using rho = await project.open();
 

@@ -121,7 +121,10 @@ export class GenerationManager {
   /** Erases one plugin's recorded calls, or every plugin's, and everything else in the database that quotes them. */
   async clearRecords(plugin: string | undefined): Promise<void> {
     const alongside = (): void => this.#store.records.clear(plugin);
-    await this.commit((head) => forgetCrashMessages(head, plugin), { alongside });
+    await this.#store.records.withContents(async (contents) => {
+      await this.commit((head) => forgetCrashMessages(head, plugin), { alongside });
+      await contents.sweep();
+    });
     await this.#store.eraseDeleted();
     this.#events.emit("records.cleared", { plugin });
   }

@@ -16,8 +16,8 @@ export interface CallRecord extends RecordedCall {
   world: Environment;
   result: Result;
   crashed: boolean;
-  /** Set if some of what the call read or did is missing: it was too large, or its stored content is damaged. */
-  isPartial?: true;
+  /** About how much memory a call that was just made takes. It is not stored. */
+  heldBytes?: number;
 }
 
 /** Leaves out the fields of an outcome that only rho needs, such as `blame`. */

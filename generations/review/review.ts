@@ -34,7 +34,7 @@ export interface Change extends RiskMarks {
 export interface Review {
   generation: number;
   digest: string;
-  changes: (Change & { note?: string; replay: ReplayReport & { unrecorded: number } })[];
+  changes: (Change & { note?: string; replay: ReplayReport })[];
 }
 
 function diffPackages(from: Declaration | undefined, to: Declaration | undefined): Change["packages"] {
@@ -88,7 +88,7 @@ function createReview(
   current: ActiveGeneration,
   reports: ReadonlyMap<string, ReplayReport>,
 ): Review {
-  const { builds, journal } = deps.store;
+  const { builds } = deps.store;
   const { head } = current;
   const { generation, digest, changes } = requireProposal(head);
   const active = current.allDeclarations();
@@ -108,8 +108,7 @@ function createReview(
       if (build && slot.disabled)
         change.warnings.push(`A person disabled it. It stays off until \`rho enable ${plugin}\`.`);
       const report = reports.get(plugin) ?? NOTHING_REPLAYED;
-      const unrecorded = [...journal.usage(plugin).values()].reduce((sum, usage) => sum + usage.unrecorded, 0);
-      return { ...change, note, replay: { ...report, unrecorded } };
+      return { ...change, note, replay: report };
     }),
   };
 }

@@ -43,6 +43,6 @@ export function createRecord(
     ...recorder.recording,
     result,
     crashed,
-    ...(recorder.isFull && { isPartial: true }),
+    heldBytes: recorder.heldBytes + JSON.stringify([input, result]).length,
   };
 }

@@ -107,7 +107,7 @@ export class Runner {
     const crashed = !outcome.ok && outcome.blame !== "none";
     const given = this.#given.get(call) ?? input;
     const record = recorder && createRecord(recorder, build, outcome, { tool: name, input: given, time, environment });
-    store.journal.count(build.declaration.name, name, {
+    await store.journal.count(build.declaration.name, name, {
       ok: outcome.ok,
       crashed,
       durationMs: performance.now() - startedAt,

@@ -1,15 +1,20 @@
+import { MB } from "../../base/bytes.ts";
 import type { Database } from "../../base/sqlite/database.ts";
 import type { LogLevel } from "../../sandbox/protocol.ts";
 import type { Crash } from "../events.ts";
 import type { CallRecord } from "../replay/record.ts";
 import type { Head } from "./head.ts";
-import { RECORDS, type Records } from "./records.ts";
+import type { RecordContents } from "./recorded/contents.ts";
+import { RecordQueue } from "./recorded/queue.ts";
+import { isLarge, type PreparedRecord, prepareInline, type Records } from "./records.ts";
 import { watchWrites } from "./writes.ts";
 
 const LOG_LINES_KEPT = 1000;
 const CRASHES_KEPT = 10;
 const DURATIONS_KEPT = 100;
 const FLUSH_MS = 250;
+/** Records that take this much memory are written at once, and a large call waits while this much is being written. */
+const UNWRITTEN_BYTES = 64 * MB;
 
 export interface LogLine {
   time: number;
@@ -22,18 +27,18 @@ export interface Usage {
   calls: number;
   failures: number;
   crashes: number;
-  /** The number of calls that were too large to record. */
-  unrecorded: number;
   /** The durations of the latest calls. */
   durationsMs: number[];
 }
 
-const noUsage = (): Usage => ({ calls: 0, failures: 0, crashes: 0, unrecorded: 0, durationsMs: [] });
+const noUsage = (): Usage => ({ calls: 0, failures: 0, crashes: 0, durationsMs: [] });
 
 interface Batch {
   lines: LogLine[];
-  tools: Map<string, { usage: Usage; records: { input: string; record: CallRecord }[] }>;
+  tools: Map<string, { usage: Usage; records: RecordQueue }>;
 }
+
+type Prepared = Map<CallRecord, PreparedRecord>;
 
 function pushBounded<T>(list: T[], item: T, most: number): void {
   if (list.push(item) > most) list.shift();
@@ -55,6 +60,8 @@ export class Journal {
   #batches = new Map<string, Batch>();
   #timer: NodeJS.Timeout | undefined;
   #writing: Promise<void> = Promise.resolve();
+  /** The memory that records take: those in `#batches`, and those that are being written. */
+  readonly #heldBytes = { batched: 0, writing: 0 };
 
   constructor(db: Database, store: JournalOwner) {
     this.#db = db;
@@ -73,29 +80,26 @@ export class Journal {
     pushBounded(this.#batch(plugin).lines, line, LOG_LINES_KEPT);
   }
 
-  /** Counts one call of a tool. `record` is null for a call that was too large to record. */
+  /** Counts one call of a tool. Await the result, or a loop of large calls could outrun the disk and fill the memory. */
   count(
     plugin: string,
     tool: string,
-    call: { ok: boolean; crashed: boolean; durationMs: number; record?: CallRecord | null },
-  ): void {
+    call: { ok: boolean; crashed: boolean; durationMs: number; record?: CallRecord },
+  ): Promise<void> | undefined {
     const { tools } = this.#batch(plugin);
-    const entry = tools.get(tool) ?? { usage: noUsage(), records: [] };
+    const entry = tools.get(tool) ?? { usage: noUsage(), records: new RecordQueue() };
     tools.set(tool, entry);
     const { usage, records } = entry;
     usage.calls++;
     if (!call.ok) usage.failures++;
     if (call.crashed) usage.crashes++;
-    if (call.record === null) usage.unrecorded++;
     pushBounded(usage.durationsMs, Math.round(call.durationMs * 100) / 100, DURATIONS_KEPT);
-    if (!call.record) return;
-    // As in `Records.add`, an older call with the same input is dropped before any other.
-    const input = JSON.stringify(call.record.input);
-    if (records.length >= RECORDS.calls) {
-      const repeat = records.findIndex((kept) => kept.input === input);
-      records.splice(Math.max(0, repeat), 1);
-    }
-    records.push({ input, record: call.record });
+    if (!call.record) return undefined;
+    const held = this.#heldBytes;
+    const backlog = held.writing > UNWRITTEN_BYTES && isLarge(call.record) ? this.#writing : undefined;
+    held.batched += records.add(call.record);
+    if (held.batched > UNWRITTEN_BYTES) void this.flush();
+    return backlog;
   }
 
   /** Stores what is still in memory. Never rejects. */
@@ -105,16 +109,53 @@ export class Journal {
     const batches = this.#batches;
     if (batches.size === 0) return this.#writing;
     this.#batches = new Map();
-    const write = (): void => {
-      for (const [plugin, batch] of batches) this.#write(plugin, batch);
-    };
+    const held = this.#heldBytes;
+    const bytes = held.batched;
+    [held.batched, held.writing] = [0, held.writing + bytes];
     this.#writing = this.#writing
-      .then(() => this.#db.write(write))
-      .catch((error) => this.#store.onFailure("keeping logs and recorded calls", error));
+      .then(() => this.#writeAll(batches))
+      .catch((error) => this.#store.onFailure("keeping logs and recorded calls", error))
+      .finally(() => (held.writing -= bytes));
     return this.#writing;
   }
 
-  #write(plugin: string, { lines, tools }: Batch): void {
+  async #writeAll(batches: Map<string, Batch>): Promise<void> {
+    const prepared: Prepared = new Map();
+    const writeRows = (): Promise<void> =>
+      this.#db
+        .write(() => {
+          for (const [plugin, batch] of batches) this.#write(plugin, batch, prepared);
+        })
+        .then(() => batches.clear());
+    const large = [...batches].flatMap(([plugin, { tools }]) =>
+      [...tools.values()].flatMap(({ records }) =>
+        records
+          .list()
+          .filter(isLarge)
+          .map((record) => ({ plugin, record })),
+      ),
+    );
+    if (large.length === 0) return writeRows();
+    const { records } = this.#store;
+    const writeWithContents = async (contents: RecordContents): Promise<void> => {
+      for (const { plugin, record } of large) {
+        if (this.#store.head.recording && record.time > records.clearedAt(plugin))
+          prepared.set(record, await records.prepareLarge(contents, record));
+      }
+      await writeRows();
+      if (contents.isSweepDue) await contents.sweep();
+    };
+    try {
+      await records.withContents(writeWithContents);
+    } catch (error) {
+      // The logs, the counts and the small records may fit where the content didn't.
+      prepared.clear();
+      await writeRows();
+      throw error;
+    }
+  }
+
+  #write(plugin: string, { lines, tools }: Batch, prepared: Prepared): void {
     const { head } = this.#store;
     const clearedAt = this.#store.records.clearedAt(plugin);
     for (const line of lines.filter(({ time }) => time > clearedAt)) {
@@ -124,10 +165,12 @@ export class Journal {
     const stored = this.usage(plugin);
     for (const [tool, { usage, records }] of tools) {
       const sum = stored.get(tool) ?? noUsage();
-      for (const key of ["calls", "failures", "crashes", "unrecorded"] as const) sum[key] += usage[key];
+      for (const key of ["calls", "failures", "crashes"] as const) sum[key] += usage[key];
       sum.durationsMs = [...sum.durationsMs, ...usage.durationsMs].slice(-DURATIONS_KEPT);
       this.#db.run("REPLACE INTO usage VALUES (?, ?, ?)", plugin, tool, JSON.stringify(sum));
-      const calls = records.map(({ record }) => record);
+      const calls = records
+        .list()
+        .flatMap((record) => (isLarge(record) ? (prepared.get(record) ?? []) : prepareInline(record)));
       if (head.recording && calls.length > 0) this.#store.records.add(plugin, tool, calls);
     }
   }

@@ -5,6 +5,7 @@ import type { Database } from "../../base/sqlite/database.ts";
 import type { StorageCopies } from "./copies.ts";
 import type { Head } from "./head.ts";
 import type { GenerationLog } from "./history.ts";
+import type { Records } from "./records.ts";
 
 /** The builds of this many recent generations are kept, so that a person can roll back to them. */
 const GENERATIONS_KEPT = 100;
@@ -23,6 +24,7 @@ interface Prunable {
   readonly head: Head;
   history: GenerationLog;
   copies: StorageCopies;
+  records: Records;
 }
 
 /** Keeps each build that is active, proposed, in the last `keep` generations, or needed by a revert or a rollback. */
@@ -84,6 +86,7 @@ export async function collect(db: Database, store: Prunable, keep?: number): Pro
   const bytesBefore = db.bytes();
   const builds = await pruneBuilds(db, store, keep ?? GENERATIONS_KEPT);
   const copies = await pruneCopies(db, store, keep);
+  await store.records.withContents((contents) => contents.sweep());
   await db.shrink();
   return { builds, copies, freedBytes: Math.max(0, bytesBefore - db.bytes()) };
 }

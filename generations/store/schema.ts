@@ -1,3 +1,5 @@
+import { CONTENTS_TABLE } from "../../base/sqlite/content-store.ts";
+
 /** The format's version is this list's length. A released entry never changes: add another. */
 export const MIGRATIONS: readonly string[] = [
   `
@@ -124,5 +126,20 @@ export const MIGRATIONS: readonly string[] = [
   `
   -- A replay now has a verdict for each call. Those of waiting proposals are run again from their records.
   DELETE FROM replays;
+
+  -- A large record keeps its large fields by content. "groups" is then JSON: for each field, the ids of its groups.
+  ${CONTENTS_TABLE}
+  ALTER TABLE records ADD COLUMN groups TEXT;
+  ALTER TABLE records ADD COLUMN kind TEXT NOT NULL DEFAULT 'success';
+  UPDATE records SET kind = iif(crashed, 'crash', 'failure')
+    WHERE crashed OR iif(json_valid(record), record ->> '$.result.ok', NULL) = 0;
+  DROP INDEX records_by_plugin;
+  ALTER TABLE records DROP COLUMN crashed;
+  CREATE INDEX records_by_plugin ON records (plugin, tool, kind, input_hash, bytes);
+  -- The groups that are stored, by a digest that is quick to take of replies in memory.
+  CREATE TABLE known_groups (digest TEXT PRIMARY KEY, id TEXT NOT NULL) STRICT, WITHOUT ROWID;
+  -- How much was added to "contents" since what no record needs was last deleted.
+  ALTER TABLE head ADD COLUMN unswept_bytes INTEGER NOT NULL DEFAULT 0;
+  UPDATE usage SET usage = json_remove(usage, '$.unrecorded') WHERE json_valid(usage);
   `,
 ];

@@ -36,6 +36,14 @@ export class Seal {
     return this.#encrypt(json, this.#findKey() ?? this.#makeKey());
   }
 
+  /** Hashes text so that no guess of it can be checked without the key. Call this inside a write transaction. */
+  digest(text: string): string {
+    // The prefix keeps the result apart from the IVs of `#encrypt`.
+    return createHmac("sha256", this.#findKey() ?? this.#makeKey())
+      .update(PREFIX + text)
+      .digest("hex");
+  }
+
   /** The encrypted form of this text, or `undefined` if nothing was ever encrypted. */
   sealedForm(json: string): string | undefined {
     const key = this.#findKey();

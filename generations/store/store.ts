@@ -57,9 +57,9 @@ export class Store implements Disposable {
     this.history = new GenerationLog(db);
     this.storage = new Storage(db, seal);
     this.copies = new StorageCopies(db, seal);
-    this.records = new Records(db, () => this.head.redactor);
     this.journal = new Journal(db, this);
     this.locks = new Locks(join(folder, "locks"));
+    this.records = new Records(db, { locks: this.locks, seal, redactor: () => this.head.redactor });
   }
 
   static async open(folder: string): Promise<Store> {
@@ -171,7 +171,7 @@ export class Store implements Disposable {
     }
   }
 
-  /** Prunes builds and copies of storage, and gives all free space back to the file system. */
+  /** Prunes builds, copies of storage and recorded content, and gives all free space back to the file system. */
   collect(keep?: number): Promise<PruneResult> {
     return collect(this.#db, this, keep);
   }

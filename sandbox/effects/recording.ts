@@ -5,17 +5,28 @@ import { MB } from "../../base/bytes.ts";
 import { denied } from "../../base/errors.ts";
 import { orUndefined } from "../../base/fallback.ts";
 import { byName } from "../../base/text.ts";
-import { byteSize } from "../frames.ts";
+import { byteSize, toBuffer } from "../frames.ts";
 import type { EffectError, Payload } from "../protocol.ts";
 import type { Bounds } from "./files/rules.ts";
 import { type Handler, type Plugin, SystemError, toEffectError } from "./handler.ts";
 import type { StorageView } from "./storage/draft.ts";
 
-/** Text is stored as it is, and other bytes in base64. */
-export type Content = string | { base64: string };
+/** JSON holds text as it is, and other bytes in base64. */
+export type JsonContent = string | { base64: string };
+/** What a call read from a file is kept as bytes, since decoding a whole scan would slow it down. */
+export type Content = JsonContent | Uint8Array;
 
+/** Bytes are viewed, not copied, so don't change the result. */
 export const toBytes = (content: Content): Buffer =>
-  typeof content === "string" ? Buffer.from(content) : Buffer.from(content.base64, "base64");
+  typeof content === "string" || content instanceof Uint8Array
+    ? toBuffer(content)
+    : Buffer.from(content.base64, "base64");
+
+/** Gives valid UTF-8 as text, so that secrets in it can be found and differences shown. */
+export function toJsonContent(payload: Payload): JsonContent {
+  if (typeof payload === "string") return payload;
+  return isUtf8(payload) ? toBuffer(payload).toString() : { base64: toBuffer(payload).toString("base64") };
+}
 
 export interface RecordedReply {
   /** The request's key: a normalised phrase such as "read src/a.ts", which doesn't depend on how the plugin spelt it. */
@@ -31,7 +42,7 @@ export interface SideEffects {
   files: {
     op: "write" | "append" | "edit" | "remove" | "rename";
     path: string;
-    content?: Content;
+    content?: JsonContent;
     to?: string;
     part?: string;
   }[];
@@ -43,12 +54,16 @@ export interface SideEffects {
 
 export interface Recording {
   answers: RecordedReply[];
-  random: Content[];
+  random: JsonContent[];
   /**
    * The storage that the call saw, before its own writes: values read (null if absent), prefixes listed, keys found.
    */
   stored: { values: [string, string | null][]; listed: string[]; keys: string[] };
   deeds: SideEffects;
+  /** Set if some replies or deeds are missing. A request has all of its replies or none. */
+  isPartial?: true;
+  /** Set, with `isPartial`, if `deeds` is not all that the call did, and so can't be compared. */
+  lacksDeeds?: true;
 }
 
 export const emptyRecording = (): Recording => ({
@@ -58,36 +73,100 @@ export const emptyRecording = (): Recording => ({
   deeds: { files: [], requests: [], storage: [] },
 });
 
-/** Collects one call's recording. If that grows past `limitBytes`, the whole recording is discarded. */
+/** What one call's recording holds at most. Keep docs/reference/review.md in step with this. */
+export const RECORDING = {
+  /** What the call read of one file, and of all files. */
+  fileBytes: 32 * MB,
+  readBytes: 160 * MB,
+  writtenBytes: 32 * MB,
+  /** Everything else: listings, stats, requests, responses, programs' output, rows and storage. */
+  otherBytes: 64 * MB,
+} as const;
+
+/** About what a reply takes in memory, apart from its key and its content. */
+const REPLY_BYTES = 100;
+const READ_KEY = /^(read|seek in) /;
+
+/**
+ * Collects one call's recording. Past a limit of `RECORDING`, the files that the call read or wrote are left out. If
+ * the rest grows past `limitBytes`, the whole recording is discarded.
+ */
 export class Recorder {
   recording = emptyRecording();
-  /** The bytes counted so far. Counting stops once the limit is passed. */
-  usedBytes = 0;
   readonly root: string;
   readonly #limitBytes: number;
+  readonly #bytes = { read: 0, written: 0, other: 0 };
+  /** The keys of the reads of files that were too large. */
+  readonly #droppedReads = new Set<string>();
 
-  constructor(root: string, limitBytes: number = 16 * MB) {
+  constructor(root: string, limitBytes: number = RECORDING.otherBytes) {
     this.root = root;
     this.#limitBytes = limitBytes;
   }
 
   get isFull(): boolean {
-    return this.usedBytes > this.#limitBytes;
+    return this.#bytes.other > this.#limitBytes;
   }
 
-  /** Adds `bytes` to `usedBytes`, and returns whether the recording is still within its limit. */
+  /** False once a file's content has been dropped. `asked` is the key of a read of it. */
+  keepsRead(asked: string): boolean {
+    const dropped = this.#droppedReads;
+    return !this.isFull && this.#bytes.read <= RECORDING.readBytes && (dropped.size === 0 || !dropped.has(asked));
+  }
+
+  /** About how much memory the recording takes. */
+  get heldBytes(): number {
+    const { read, written, other } = this.#bytes;
+    return this.isFull
+      ? 0
+      : (read > RECORDING.readBytes ? 0 : read) + (written > RECORDING.writtenBytes ? 0 : written) + other;
+  }
+
+  /** Counts `bytes` towards the limit, and returns whether the recording is still within it. */
   fits(bytes: number): boolean {
     if (this.isFull) return false;
-    this.usedBytes += bytes;
-    if (this.isFull) this.recording = emptyRecording();
-    return !this.isFull;
+    this.#bytes.other += bytes;
+    if (!this.isFull) return true;
+    this.recording = { ...emptyRecording(), isPartial: true, lacksDeeds: true };
+    return false;
   }
 
-  /** Stores valid UTF-8 as text, so that secrets in it can be found and differences shown. */
-  toContent(payload: Payload): Content {
-    if (!this.fits(byteSize(payload))) return "";
-    if (typeof payload === "string") return payload;
-    return isUtf8(payload) ? Buffer.from(payload).toString() : { base64: Buffer.from(payload).toString("base64") };
+  toContent(payload: Payload): JsonContent {
+    return this.fits(byteSize(payload)) ? toJsonContent(payload) : "";
+  }
+
+  /** Records what the call read of a file. The bytes are kept by reference, so the caller must not reuse them. */
+  noteRead(reply: RecordedReply & { content: Uint8Array }): void {
+    if (!this.keepsRead(reply.asked)) return;
+    this.#bytes.read += REPLY_BYTES + reply.content.length;
+    this.recording.answers.push(reply);
+    if (this.#bytes.read > RECORDING.readBytes) this.forget(({ asked }) => READ_KEY.test(asked));
+  }
+
+  /** Drops one file's content, given the keys of the reads of it. */
+  dropReads(keys: string[]): void {
+    for (const key of keys) this.#droppedReads.add(key);
+    for (const { asked, content } of this.recording.answers)
+      if (content && keys.includes(asked)) this.#bytes.read -= REPLY_BYTES + toBytes(content).length;
+    this.forget(({ asked }) => keys.includes(asked));
+  }
+
+  /** Drops replies, and marks the recording as partial. The caller must record no more replies to those requests. */
+  forget(matches: (reply: RecordedReply) => boolean): void {
+    this.recording.answers = this.recording.answers.filter((reply) => !matches(reply));
+    this.recording.isPartial = true;
+  }
+
+  /** Records a change to a file. `payload` is what it wrote, if anything. */
+  noteChange(change: SideEffects["files"][number], payload?: Payload): void {
+    const { recording } = this;
+    this.#bytes.written += change.path.length + byteSize(payload);
+    if (this.#bytes.written > RECORDING.writtenBytes) {
+      recording.deeds.files = [];
+      recording.isPartial = recording.lacksDeeds = true;
+    } else if (!this.isFull) {
+      recording.deeds.files.push(payload === undefined ? change : { ...change, content: toJsonContent(payload) });
+    }
   }
 
   /** Records an outgoing request, so that a replay which makes other requests counts as different. */
@@ -95,12 +174,16 @@ export class Recorder {
     if (this.fits(asked.length + (detail?.length ?? 0))) this.recording.deeds.requests.push({ asked, detail });
   }
 
-  /** Records the result or the error of `work`, and passes it on. */
-  async noteReply<T>(asked: string, work: Promise<T>, toReply: (result: T) => Partial<RecordedReply>): Promise<T> {
+  /** Records the result or the error of `work`, and passes it on. If `toReply` gives nothing, no result is recorded. */
+  async noteReply<T>(
+    asked: string,
+    work: Promise<T>,
+    toReply: (result: T) => Partial<RecordedReply> | undefined,
+  ): Promise<T> {
     try {
       const result = await work;
       const reply = this.isFull ? {} : toReply(result);
-      if (this.fits(asked.length + (JSON.stringify(reply.value)?.length ?? 0)))
+      if (reply && this.fits(asked.length + (JSON.stringify(reply.value)?.length ?? 0)))
         this.recording.answers.push({ asked, ...reply });
       return result;
     } catch (error) {

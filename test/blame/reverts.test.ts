@@ -64,7 +64,7 @@ test("the earlier build is given the recorded replies, and has no real effect", 
   expect(await rho.json("show", "p")).toMatchObject({ storageBytes: 0, crashes: 3 });
 });
 
-test("a call that is too large to keep, or made with recording off, is replayed too, and is not stored", async () => {
+test("a large call is replayed too, and so is one made with recording off, which is not stored", async () => {
   await using rho = await startRho({ "large.html": "<p>".repeat(700_000), "small.html": "<p>" });
   const parts = { top: 'import { readFileSync } from "node:fs";', fields: 'permissions: { read: ["*.html"] },' };
   const parses = 'const text = readFileSync(input.path, "utf8"); return input.raw ? 1 : JSON.parse(text);';
@@ -79,7 +79,7 @@ test("a call that is too large to keep, or made with recording off, is replayed 
   rho.save("p.ts", plugin("p", parses, { ...parts, version: "3.0.0" }));
   await rho.propose();
   const { replay } = (await rho.review()).changes[0];
-  expect(replay).toMatchObject({ unrecorded: 1, crashes: [{ input: { path: "large.html" }, now: "unknown" }] });
+  expect(replay).toMatchObject({ same: 1, crashes: [{ input: { path: "large.html" }, now: "crashes" }] });
 });
 
 test("where the earlier build asks for what wasn't recorded, nothing can be told, and it is back", async () => {

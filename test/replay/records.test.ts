@@ -2,7 +2,7 @@ import { generateKeyPairSync } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { RECORDS } from "../../generations/store/records.ts";
+import { RECORDS } from "../../generations/store/recorded/limits.ts";
 import { start, startServer } from "../trial/support.ts";
 
 test("records are bounded in number and size, and can be turned off and cleared", async () => {
@@ -10,16 +10,16 @@ test("records are bounded in number and size, and can be turned off and cleared"
   const work = 'return "x".repeat(input.size ?? 0);';
   const counts = async (change = {}) => (await t.app.plugins.records(change)).records.map(({ calls }) => calls);
   await t.install({ work });
-  for (let n = 0; n < RECORDS.calls + 5; n++) await t.output("work", { n });
-  for (let n = 0; n < RECORDS.calls + 5; n++) await t.output("work", { n: "again and again" });
-  await t.output("work", { size: RECORDS.callBytes - 1000 });
-  await t.output("work", { size: RECORDS.callBytes });
-  expect(await counts()).toEqual([RECORDS.calls]);
+  const most = RECORDS.kept.success;
+  for (let n = 0; n < most + 5; n++) await t.output("work", { n });
+  for (let n = 0; n < most + 5; n++) await t.output("work", { n: "again and again" });
+  await t.output("work", { size: 2_000_000 });
+  expect(await counts()).toEqual([most]);
 
   const { replay } = await t.reviewed({ version: "1.0.1", work: "return 0;" });
-  expect(replay).toMatchObject({ different: RECORDS.calls, unrecorded: 1 });
-  const inputs = replay.calls.map(({ input }) => input);
-  expect(inputs.slice(-3)).toEqual([{ n: 54 }, { n: "again and again" }, { size: RECORDS.callBytes - 1000 }]);
+  expect(replay).toMatchObject({ different: most });
+  const inputs = t.store.records.list("demo").map(({ input }) => input);
+  expect(inputs.slice(-3)).toEqual([{ n: 54 }, { n: "again and again" }, { size: 2_000_000 }]);
   expect(JSON.stringify(replay).length).toBeLessThan(20_000);
 
   expect(await counts({ recording: false, clear: {} })).toEqual([]);

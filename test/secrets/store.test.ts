@@ -2,7 +2,6 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { EMPTY_SLOT } from "../../generations/lifecycle/state.ts";
-import { NOTHING_REPLAYED } from "../../generations/replay/report.ts";
 import { Store } from "../../generations/store/store.ts";
 import { project } from "../support/rho.ts";
 
@@ -21,18 +20,18 @@ test("the store takes a secret out of each kind of text that it is given", async
     proposed: { note: text },
   };
   const time = Date.now();
-  const report = { ...NOTHING_REPLAYED, calls: [{ tool: "t", time, input: { text }, differences: [] }] };
+  const findings = [{ tool: "t", time, input: { text }, differences: [] }];
   await store.change((head) => {
     store.apply(head, { slots: new Map([["p", slot]]) });
     store.journal.addCrash({ plugin: "p", time, error: { code: "crashed", message: text }, source: text, input: text });
-    store.records.putReplay("p", "hash", { report, covered: "", against: null, vouched: [] });
+    store.records.putReplay("p", "hash", { findings, crashes: [] });
   });
   store.journal.log("p", { time, version: "1.0.0", level: "log", text });
   store.journal.count("p", "t", {
     ok: true,
     crashed: false,
     durationMs: 1,
-    record: { time, input: { text }, crashed: false },
+    record: { time, input: { text }, answers: [], result: { ok: true, output: null }, crashed: false },
   });
   await store.journal.flush();
 

@@ -17,9 +17,9 @@ export function replaySummary({ same, different }: Replay): Text {
 const CRASH_OUTCOMES = { fixed: green("fixed"), crashes: red("still crashes"), unknown: yellow("can't tell") };
 
 export function replayView(replay: Replay): Text {
-  const { calls, crashes, unrecorded } = replay;
+  const { calls, crashes } = replay;
   return lines(
-    t`${replaySummary(replay)}${unrecorded > 0 && `; ${count(unrecorded, "call was", "calls were")} too large to record`}`,
+    replaySummary(replay),
     calls.map(({ tool, input, differences, more }) => {
       const details = differences.map(({ text, diff }) => [text, diff !== undefined && indent(diffView(diff))]);
       const rest = more !== undefined && dim(`and ${more} more`);

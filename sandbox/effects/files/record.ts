@@ -2,13 +2,22 @@
 import { createHash } from "node:crypto";
 import { resolve } from "node:path";
 import { isWithin } from "../../../base/paths.ts";
+import { byteSize } from "../../frames.ts";
 import { TEMP_ROOT } from "../../protocol.ts";
 import type { EffectContext, EffectReply, Handler } from "../handler.ts";
-import { pathFromRoot, type Recorder, type Recording, type SideEffects } from "../recording.ts";
-import { unpackStat, viewStats } from "./packed-stats.ts";
+import {
+  pathFromRoot,
+  RECORDING,
+  type RecordedReply,
+  type Recorder,
+  type Recording,
+  type SideEffects,
+} from "../recording.ts";
+import { type Batch, recordBatch } from "./record-batch.ts";
 import {
   type FileEffect,
   isChange,
+  isContentRead,
   isReadAhead,
   listPaths,
   type PartReply,
@@ -76,15 +85,15 @@ function describeFirstMode(effect: FileEffect, root: string): Change | undefined
   return { op: "edit", path: pathFromRoot(root, effect.path), part: "mode if new", content: mode.toString(8) };
 }
 
-/** Times are left out, since they differ from one run to the next. */
-function describeChange(effect: FileEffect, recorder: Recorder): Change | undefined {
-  const path = pathFromRoot(recorder.root, effect.path);
+/** Times are left out, since they differ from one run to the next. A write's content is added by the recorder. */
+function describeChange(effect: FileEffect, root: string): Change | undefined {
+  const path = pathFromRoot(root, effect.path);
   const edit = (part: string, content: string) => ({ op: "edit", path, part, content }) as const;
   switch (effect.op) {
     case "fs.write":
-      return { op: effect.append ? "append" : "write", path, content: recorder.toContent(effect.payload ?? "") };
+      return { op: effect.append ? "append" : "write", path, content: "" };
     case "fs.writeAt":
-      return { op: "edit", path, part: `byte ${effect.position}`, content: recorder.toContent(effect.payload ?? "") };
+      return edit(`byte ${effect.position}`, "");
     case "fs.truncate":
       return edit("size", String(effect.length));
     case "fs.chmod":
@@ -95,16 +104,36 @@ function describeChange(effect: FileEffect, recorder: Recorder): Change | undefi
     case "fs.remove":
       return { op: "remove", path };
     case "fs.rename":
-      return { op: "rename", path, to: pathFromRoot(recorder.root, effect.to) };
+      return { op: "rename", path, to: pathFromRoot(root, effect.to) };
     default:
       return undefined;
   }
 }
 
+function describeRead(
+  effect: FileEffect,
+  root: string,
+  asked: string,
+  value: unknown,
+  content: Buffer,
+): RecordedReply & { content: Buffer } {
+  if (effect.op !== "fs.readAt") return { asked, content };
+  const part: RecordedPart = {
+    position: effect.position,
+    reachesEnd: content.length < effect.length,
+    ...(value as PartReply),
+  };
+  return part.position === 0 && part.reachesEnd
+    ? { asked, value, content }
+    : { asked: toPartKey(effect, root), value: part, content };
+}
+
 export function record(handler: Handler<FileRequest>, recorder: Recorder): Handler<FileRequest> {
   const { root } = recorder;
   /** The files of the last read-ahead. One counts as read only once the guest says that it was. */
-  let batch: (ReadAhead & { payload: Uint8Array }) | undefined;
+  let batch: Batch | undefined;
+  /** How much of each file the call has read outside of batches, by the key of a read of all of it. */
+  const readBytes = new Map<string, number>();
   let isWatchingTemp = false;
   const note = (asked: string): void =>
     void (recorder.fits(asked.length) && recorder.recording.answers.push({ asked }));
@@ -117,25 +146,17 @@ export function record(handler: Handler<FileRequest>, recorder: Recorder): Handl
       batch = { ...value, payload: reply.payload as Uint8Array };
       return { ...reply, value };
     }
-    const { paths = [], lengths = [], statBytes = 0, listings = {}, payload = new Uint8Array() } = batch ?? {};
-    const stats = viewStats(payload, statBytes);
-    const used = (["lstat", "stat", "read", "list"] as const).map((verb) => [verb, new Set(effect[verb])] as const);
+    if (batch) recordBatch(recorder, batch, effect);
     batch = undefined;
-    let offset = 0;
-    for (const [index, length] of lengths.entries()) {
-      offset += Math.max(0, length);
-      for (const [verb, indexes] of used) {
-        if (length < 0 || !indexes.has(index) || recorder.isFull) continue;
-        const asked = `${verb} ${pathFromRoot(root, paths[index] ?? "")}`;
-        const reply =
-          verb === "read"
-            ? { content: recorder.toContent(payload.slice(offset - length, offset)) }
-            : { value: verb === "list" ? (listings[index] ?? []) : unpackStat(stats, index) };
-        const bytes = asked.length + (JSON.stringify(reply.value)?.length ?? 0);
-        if (recorder.fits(bytes)) recorder.recording.answers.push({ asked, ...reply });
-      }
-    }
     return handler(effect, context);
+  }
+
+  function recordRead(effect: FileEffect, asked: string, { value, payload = "" }: EffectReply): void {
+    const bytes = (readBytes.get(asked) ?? 0) + byteSize(payload);
+    readBytes.set(asked, bytes);
+    // The content is copied, since the next read may reuse the payload's memory.
+    if (bytes <= RECORDING.fileBytes) recorder.noteRead(describeRead(effect, root, asked, value, Buffer.from(payload)));
+    else recorder.dropReads([asked, toPartKey(effect, root)]);
   }
 
   return (effect, context) => {
@@ -145,20 +166,16 @@ export function record(handler: Handler<FileRequest>, recorder: Recorder): Handl
     if (isTemp && !isWatchingTemp) context.temp.whenShared(() => note(SHARED_TEMP_KEY));
     isWatchingTemp ||= isTemp;
     if (isTemp && isChange(effect)) note(toTempChangeKey(effect, root));
-    return recorder.noteReply(toKey(effect, root), handler(effect, context), ({ value, payload }) => {
-      const changes = isTemp ? [] : [describeChange(effect, recorder), describeFirstMode(effect, root)];
-      for (const change of changes) if (change) recorder.recording.deeds.files.push(change);
-      if (payload === undefined) return { value };
-      const content = recorder.toContent(payload);
-      if (effect.op !== "fs.readAt") return { content };
-      const part: RecordedPart = {
-        position: effect.position,
-        reachesEnd: payload.length < effect.length,
-        ...(value as PartReply),
-      };
-      return part.position === 0 && part.reachesEnd
-        ? { content, value }
-        : { asked: toPartKey(effect, root), value: part, content };
+    const asked = toKey(effect, root);
+    if (isContentRead(effect) && !recorder.keepsRead(asked)) return handler(effect, context);
+    return recorder.noteReply(asked, handler(effect, context), (reply) => {
+      if (isContentRead(effect)) return void recordRead(effect, asked, reply);
+      const { value } = reply;
+      if (isTemp || !isChange(effect)) return { value };
+      const [change, firstMode] = [describeChange(effect, root), describeFirstMode(effect, root)];
+      if (change) recorder.noteChange(change, effect.op.startsWith("fs.write") ? effect.payload : undefined);
+      if (firstMode) recorder.noteChange(firstMode);
+      return { value };
     });
   };
 }

@@ -1,5 +1,4 @@
 // Programs that don't really run: those of an example and of a replay. Also records the ones that do, for replay.
-import { isUtf8 } from "node:buffer";
 import { basename } from "node:path";
 import type { Readable } from "node:stream";
 import { byName } from "../../../base/text.ts";
@@ -7,7 +6,15 @@ import type { Exit } from "../../confine/job.ts";
 import { byteSize } from "../../frames.ts";
 import { type Handler, toEffectError } from "../handler.ts";
 import type { ExampleRun } from "../kind.ts";
-import { type Content, describeBody, type Playback, pathFromRoot, type Recorder, toBytes } from "../recording.ts";
+import {
+  type Content,
+  describeBody,
+  type Playback,
+  pathFromRoot,
+  type Recorder,
+  toBytes,
+  toJsonContent,
+} from "../recording.ts";
 import type { Command, Invocation, OutputStream } from "./command.ts";
 
 /** An example's results. Each key is a program and its arguments, joined by spaces, or a line for the shell. */
@@ -57,10 +64,7 @@ export const runExample =
     return print(invocation, { code: 0, stdout: "", stderr: "", ...found });
   };
 
-function toContent(chunks: Buffer[]): Content {
-  const bytes = Buffer.concat(chunks);
-  return isUtf8(bytes) ? bytes.toString() : { base64: bytes.toString("base64") };
-}
+const toContent = (chunks: Buffer[]): Content => toJsonContent(Buffer.concat(chunks));
 
 export const record =
   (handler: Handler<Invocation, Exit>, recorder: Recorder): Handler<Invocation, Exit> =>

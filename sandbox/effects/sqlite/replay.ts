@@ -12,6 +12,7 @@ import { type Playback, pathFromRoot, type RecordedReply, type Recorder, type Re
 import type { SqliteEffect } from "./requests.ts";
 
 const OPEN_KEY = /^open the database (.*) to (read|write)$/s;
+const REQUEST_KEY = "ask the database ";
 const RUNS_SQL = /^\[\d+,"(run|exec|applyChangeset|get|all|iterate|serialize)"/;
 /** A query can write too, with RETURNING. In JSON, a word may follow an escape such as `\n`. */
 const MAY_WRITE =
@@ -56,19 +57,27 @@ class Keys {
     const [request, writes] = [String(effect.payload), this.#writes.get(path) ?? 0];
     if (MAY_WRITE.test(request)) this.#writes.set(path, writes + 1);
     const when = writes > 0 && RUNS_SQL.test(request) ? ` after write ${writes}` : "";
-    return `ask the database ${path} for ${request.replace(/^\[\d+,/, "[")}${when}`;
+    return `${REQUEST_KEY}${path} for ${request.replace(/^\[\d+,/, "[")}${when}`;
   }
 }
 
 export function record(handler: Handler<SqliteEffect>, recorder: Recorder): Handler<SqliteEffect> {
   const keys = new Keys(recorder.root);
+  let hasTakenLine = false;
+  /** The host won't see the requests that follow. The earlier replies go too, or a replay would give them again. */
+  function noteLine(): void {
+    hasTakenLine = true;
+    recorder.forget(({ asked }) => asked.startsWith(REQUEST_KEY));
+    recorder.recording.lacksDeeds = true;
+  }
   return (effect, context) => {
     const work = handler(effect, context);
+    if (hasTakenLine && effect.op === "sqlite.request") return work;
     if (!recorder.fits(effect.op === "sqlite.backup" ? 0 : byteSize(effect.payload))) return work;
     const asked = keys.toKey(effect);
     if (!asked) return work;
-    // The host won't see the requests that follow, so the call is treated as too large to record.
-    if (effect.op === "sqlite.useLine") recorder.fits(Number.MAX_SAFE_INTEGER);
+    if (effect.op === "sqlite.useLine")
+      return recorder.noteReply(asked, work, ({ value }) => void (value && noteLine()));
     if (effect.op === "sqlite.backup" || MAY_WRITE.test(String(effect.payload))) recorder.noteRequest(asked);
     return recorder.noteReply(asked, work, ({ value, payload }) => ({
       value,

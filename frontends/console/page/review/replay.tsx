@@ -30,7 +30,7 @@ function PastCall({ tool, input, outcome: [tone, label], children }: PastCallPro
 }
 
 export function Replay(replay: Review["changes"][number]["replay"]): JSX.Element {
-  const { same, different, calls, crashes, unrecorded } = replay;
+  const { same, different, calls, crashes } = replay;
   const all = same + different;
   const [shown, more] = usePaged(calls, 10, "calls");
   const detail = (
@@ -73,7 +73,6 @@ export function Replay(replay: Review["changes"][number]["replay"]): JSX.Element
           <i class="warn" style={{ flexGrow: different }} />
         </span>
       )}
-      {unrecorded > 0 && <p class="muted">{count(unrecorded, "call was", "calls were")} too large to record.</p>}
     </Point>
   );
 }
