@@ -2,9 +2,13 @@
 // the token in requests to the hosts named below. Set it with `rho secret set GITHUB_TOKEN`.
 import { type Call, defineCapability, ToolError, Type } from "rho:plugin";
 
-// For GitHub Enterprise, change these two.
+// For GitHub Enterprise Server, change the host, and make the prefix "/api/v3".
 const HOST = "api.github.com";
-const API = `https://${HOST}`;
+const PREFIX = "";
+const API = `https://${HOST}${PREFIX}`;
+
+// It can only read issues, whatever the token allows. GitHub redirects a renamed repository to /repositories/ID.
+const PATHS = ["/repos/*/*/issues/**", "/repositories/*/issues/**", "/search/issues"];
 
 interface Comment {
   user: { login: string } | null;
@@ -69,9 +73,9 @@ const EXAMPLE = {
 
 export default defineCapability({
   name: "github",
-  version: "1.0.0",
+  version: "1.1.0",
   description: "Reads and searches GitHub's issues and pull requests",
-  permissions: { net: [HOST], secrets: { GITHUB_TOKEN: [HOST] } },
+  permissions: { net: PATHS.map((path) => `GET ${HOST}${PREFIX}${path}`), secrets: { GITHUB_TOKEN: [HOST] } },
   setup(ctx) {
     ctx.tool({
       name: "github_issue",

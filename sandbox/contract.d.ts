@@ -34,7 +34,10 @@ declare module "rho:plugin" {
     read?: readonly string[];
     /** Globs under the project's root. `write` does not imply `read`. */
     write?: readonly string[];
-    /** Hosts that requests may reach: "api.github.com", "*.example.com". A HOST:PORT also allows sockets. */
+    /**
+     * What requests may reach: "GET api.github.com/repos/**", "GET,POST example.com", "*.example.com". A HOST:PORT with
+     * no method or path also allows sockets.
+     */
     net?: readonly string[];
     /** Each secret's name, and the hosts that it may be sent to. */
     secrets?: Readonly<Record<string, readonly string[]>>;

@@ -7,7 +7,7 @@ import { AUTHORING } from "../../capabilities/authoring/authoring.ts";
 import { type Overview, overview } from "../../capabilities/authoring/summary.ts";
 import { isPluginOwner, toPluginName } from "../../generations/active/register.ts";
 import type { Generations } from "../../generations/generations.ts";
-import { grantsTrait, listGrants } from "../../generations/review/grants.ts";
+import { grantsTrait, isReadOnly, listGrants } from "../../generations/review/grants.ts";
 import type { CallOptions, Context, ToolInfo } from "../../kernel/capability.ts";
 import { whatItWrites } from "../../kernel/hints.ts";
 import type { Origin } from "../../kernel/origin.ts";
@@ -80,8 +80,8 @@ export class ServedTools implements AsyncDisposable {
         return { ...tool, readOnly: whatItWrites(hints) === "nothing", openWorld: !!hints?.openWorld };
       const plugin = toPluginName(owner);
       const grants = listGrants(declarations.get(plugin), declarations);
-      const openWorld = grantsTrait(grants, "external");
-      return { ...tool, plugin, readOnly: !openWorld && !grantsTrait(grants, "writes"), openWorld };
+      const openWorld = grantsTrait(grants, "external") || grants.some(({ isForeign }) => isForeign);
+      return { ...tool, plugin, readOnly: isReadOnly(grants), openWorld };
     };
     return {
       tools: all.flatMap((tool) => (this.#serves(tool.owner, tool.name) ? served(tool) : [])),

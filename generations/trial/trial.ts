@@ -107,6 +107,8 @@ export async function tryTool(
   }
   await using effects = new TrialEffects(context.live, declaration, allowed);
 
+  effects.observer.noteInput(input);
+
   const trial = { by, plugin, sourceHash, tool };
   events.emit("trial.start", { ...trial, input, live });
   const outcome = await sandbox.runTool(toRunnable(build), tool, input, effects, { approved: false, signal });

@@ -139,6 +139,7 @@ export async function runExamples(
   async function check(subject: Subject, example: Example): Promise<Verdict> {
     const region = parseExampleRegion(example, regions);
     if (typeof region === "string") return { complaint: region };
+    observer?.noteInput([example.input, "files" in example ? example.files : undefined]);
     const verdict = await runOne(subject, { ...setting, given: example, observer }, region);
     if (!verdict.complaint || regionKey(region) === regionKey(sandbox.region)) return verdict;
     const here = await runOne(subject, { ...setting, given: example }, sandbox.region);

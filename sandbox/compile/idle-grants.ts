@@ -6,8 +6,9 @@ import { foldCase, isWithin } from "../../base/paths.ts";
 import { BUILT_IN_TOOLS } from "../../kernel/built-in-tools.ts";
 import type { Declaration } from "../build.ts";
 import { type Access, type Bounds, listProtectedPaths, PROTECTED_NAMES } from "../effects/files/rules.ts";
-import { LOOPBACK, parseHostEntry } from "../effects/http/hosts.ts";
-import { listReachable } from "../effects/sockets/permission.ts";
+import { parseNetEntries } from "../effects/http/entries.ts";
+import { LOOPBACK } from "../effects/http/hosts.ts";
+import { listEntries } from "../effects/sockets/permission.ts";
 import type { Locate } from "./declare.ts";
 import type { Fault } from "./problem.ts";
 
@@ -60,10 +61,10 @@ function* findIdleGlobs({ permissions }: Plugin, bounds: Bounds): Generator<Idle
 }
 
 function* findIdleHosts({ permissions }: Plugin): Generator<IdleGrant> {
-  const reachable = listReachable(permissions);
+  const reachable = listEntries(permissions);
   for (const entry of permissions.net) {
-    const { host, port } = parseHostEntry(entry) ?? {};
-    const isListed = (address: string): boolean => reachable.some((other) => parseHostEntry(other)?.host === address);
+    const { host, port } = parseNetEntries([entry])[0] ?? {};
+    const isListed = (address: string): boolean => reachable.some((other) => other.host === address);
     if (port === 0) yield [entry, "no server listens on port 0. Name the real port."];
     else if (host === "localhost" && !LOOPBACK.some(isListed))
       yield [

@@ -152,3 +152,16 @@ test("there is no way to a server but the proxy, and none to a Unix socket", asy
     process.exit()`;
   expect((await project.exec("node", ["-e", script], { net: [server.host] })).stdout).toBe("ECONNREFUSED\nEPERM\n");
 });
+
+test("a program gets nothing from an entry with a method or a path, and is told why", async () => {
+  using project = startProject();
+  using narrow = await serve("one");
+  using whole = await serve("two");
+  const script = "if (!(await fetch(process.argv[1])).ok) process.exit(1)";
+  const entry = `GET ${narrow.host}/a/**`;
+  for (const net of [[entry], [entry, whole.host]]) {
+    const { code, stderr } = await project.exec("node", ["-e", script, `http://${narrow.host}/a/b`], { net });
+    expect([code, stderr]).toEqual([1, expect.stringContaining(`A program gets nothing from "${entry}", because`)]);
+  }
+  expect(narrow.seen).toEqual([]);
+});

@@ -14,6 +14,7 @@ const PLUGINS = {
   echo: plugin("echo", "return input.size ? input.value.repeat(input.size) : input.value;", granted({ read: ["a"] })),
   writer: plugin("writer", "return 1;", granted({ write: ["out/**"] })),
   online: plugin("online", "return (await fetch(input.url)).text();", granted({ net: ["127.0.0.1"] })),
+  getter: plugin("getter", "return 1;", granted({ net: ["GET a.example/v1/**"], secrets: { KEY: ["a.example"] } })),
   relay: plugin("relay", 'return call.tool("read", { path: "a.txt" });', granted({ tools: ["read", "writer"] })),
   slow: plugin(
     "slow",
@@ -46,10 +47,11 @@ describe.each(ERAS)("to a %s client", (era) => {
     await using mcp = await overStdio(rho, { era });
     const tools = Object.fromEntries((await mcp.client.listTools()).tools.map((tool) => [tool.name, tool]));
     const hints = (name) => [tools[name].annotations.readOnlyHint, tools[name].annotations.openWorldHint];
-    expect(["echo", "writer", "online", "relay", "call_tool", "plugin_write"].map(hints)).toEqual([
+    expect(["echo", "writer", "online", "getter", "relay", "call_tool", "plugin_write"].map(hints)).toEqual([
       [true, false],
       [false, false],
       [false, true],
+      [true, true],
       [false, false],
       [false, true],
       [false, false],

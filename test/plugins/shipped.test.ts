@@ -13,11 +13,15 @@ const TOKEN = "a-token-for-the-mock";
 const KEY = `ghp_${"a".repeat(36)}`;
 const ISSUE = { number: 7, title: "Bug", state: "open", html_url: "u", labels: [], comments: 1, user: null, body: "B" };
 const REPLIES = {
+  "/repositories/42/issues/9": { ...ISSUE, comments: 0 },
   "/repos/acme/app/issues/7": ISSUE,
   "/repos/acme/app/issues/7/comments?per_page=100": [{ user: { login: "ada" }, body: `It was ${TOKEN}` }],
   "/search/issues?q=repo%3Aacme%2Fapp+is%3Apr+a+%26+b&per_page=20": { total_count: 1, items: [ISSUE] },
 };
 const github = createServer(({ url, headers }, response) => {
+  // GitHub answers like this for a repository that was renamed.
+  if (url === "/repos/acme/old/issues/9")
+    return response.writeHead(301, { location: "/repositories/42/issues/9" }).end();
   const body = headers.authorization === `Bearer ${TOKEN}` && REPLIES[url];
   response.writeHead(body ? 200 : 502).end(body ? JSON.stringify(body) : "<h1>Bad gateway</h1>");
 });
@@ -137,13 +141,15 @@ test("git-history reads a real repository", async () => {
 
 test("github sends the token and never sees it, and a server's failure is no crash", async () => {
   await at.begin(["secret", "set", "GITHUB_TOKEN"], { input: TOKEN }).done;
-  const [issue, search, failed] = await Promise.all([
+  const [issue, search, failed, moved] = await Promise.all([
     call("github_issue", { repo: "acme/app", number: 7 }),
     call("github_search", { repo: "acme/app", query: "a & b", pullRequests: true }),
     call("github_issue", { repo: "acme/app", number: 8 }),
+    call("github_issue", { repo: "acme/old", number: 9 }),
   ]);
   expect(issue.output).toMatchObject({ title: "Bug", comments: [{ author: "ada" }] });
   expect(JSON.stringify(issue)).not.toContain(TOKEN);
   expect(search.output).toMatchObject({ total: 1, results: [{ number: 7 }] });
   expect(failed).toEqual(failure("tool_error", "502"));
+  expect(moved.output).toMatchObject({ title: "Bug" });
 });

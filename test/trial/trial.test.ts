@@ -199,7 +199,7 @@ test("examples run without proposing, and a plugin that doesn't build says why",
       permissions: {
         used: { read: ["docs/**"], net: ["*.example.com"] },
         unused: { write: ["out/**"], net: ["unused.example.org"] },
-        smallest: { read: ["docs/a"], net: ["api.example.com"] },
+        smallest: { read: ["docs/a"], net: ["GET api.example.com"] },
       },
     },
     { plugin: "wrong", ok: false, logs: [{ level: "info", text: "why" }] },

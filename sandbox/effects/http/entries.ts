@@ -1,11 +1,20 @@
 // The entries of `permissions.net`, such as "api.github.com", "localhost:5432" or "GET api.github.com/repos/**".
-import { type Endpoint, formatEndpoint, parseHostEntry } from "./hosts.ts";
-import { findPatternProblem, normalizePath } from "./paths.ts";
+import { coversEndpoint, type Endpoint, formatEndpoint, parseHostEntry } from "./hosts.ts";
+import { findPatternProblem, matchesPath, normalizePath, pathCovers } from "./paths.ts";
 
 export interface NetEntry extends Endpoint {
   /** Absent if any method is allowed. */
   methods?: string[];
   /** A pattern, as paths.ts defines it. Absent if any path is allowed. */
+  path?: string;
+}
+
+/** What entries are checked against. */
+export interface RequestSummary {
+  origin: string;
+  /** The request's method, and any that it asks the server to use instead. */
+  methods: string[];
+  /** Absent if a header asks the server for another path. */
   path?: string;
 }
 
@@ -38,7 +47,8 @@ export function readNetEntry(text: string): NetEntry | string {
   const [, listed = "", target = ""] = /^((?:[^\s/]+\s+)*)(.*)$/s.exec(text.trim()) ?? [];
   const methods = listed.split(/[\s,|]+/).filter(Boolean);
   const [scheme] = /^[a-z][a-z\d+.-]*:\/\//i.exec(target) ?? [];
-  if (scheme) return `must have no scheme: write "${listed}${target.slice(scheme.length).replace(/\/$/, "")}"`;
+  if (scheme)
+    return `must be a host with no scheme: write "${listed}${target.slice(scheme.length).replace(/\/$/, "")}"`;
   const [, authority = "", path] = /^([^/?#]*)(.+)?$/s.exec(target) ?? [];
   if (isKnownMethod(authority)) return `names no host: write it like "${authority} api.example.com/v1/**"`;
   const endpoint = authority.includes(",") ? undefined : parseHostEntry(authority);
@@ -70,3 +80,16 @@ export const onlyReads = ({ methods }: NetEntry): boolean =>
 
 export const allowsMethod = ({ methods }: NetEntry, method: string): boolean =>
   !methods || methods.includes(method) || (method === "HEAD" && methods.includes("GET"));
+
+export const allowsPath = ({ path: pattern = "/**" }: NetEntry, path: string | undefined): boolean =>
+  pattern === "/**" || (path !== undefined && matchesPath(pattern, path));
+
+export const splitByMethod = (entry: NetEntry): NetEntry[] =>
+  entry.methods?.map((method) => ({ ...entry, methods: [method] })) ?? [entry];
+
+/** Whether `wide` allows every request that `narrow` does. Programs get only an entry that isn't narrow. */
+export const entryCovers = (wide: NetEntry, narrow: NetEntry): boolean =>
+  coversEndpoint(wide, narrow) &&
+  (isNarrow(narrow) || !isNarrow(wide)) &&
+  (narrow.methods?.every((method) => allowsMethod(wide, method)) ?? !wide.methods) &&
+  pathCovers(wide.path ?? "/**", narrow.path ?? "/**");

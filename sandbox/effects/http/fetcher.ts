@@ -2,10 +2,11 @@ import { formatBytes } from "../../../base/bytes.ts";
 import { denied, tooLarge } from "../../../base/errors.ts";
 import { followRedirects, Redirect } from "../../../base/redirects.ts";
 import { MAX } from "../../limits.ts";
-import { type EffectContext, type EffectReply, type Handler, SystemError, undeclared } from "../handler.ts";
+import { type EffectContext, type EffectReply, type Handler, SystemError } from "../handler.ts";
 import type { BrokeredCall } from "../kind.ts";
-import { listReachable, type SocketPermissions } from "../sockets/permission.ts";
-import { allowsEndpoint, formatEndpoint, toEndpoint } from "./hosts.ts";
+import type { SocketPermissions } from "../sockets/permission.ts";
+import { requireAllowed, summarizeRequest } from "./admit.ts";
+import { observeRequest } from "./permission.ts";
 import { type FetchHead, findHeader, type HttpRequest, type HttpResponse, type NetEffect } from "./requests.ts";
 
 const CREDENTIALS = /^(authorization|proxy-authorization|cookie)$/i;
@@ -25,6 +26,15 @@ const responseTooLarge = (): Error =>
     "Ask the server for less at a time.",
   );
 
+function requireWebUrl(url: URL | null): URL {
+  if (!url) throw networkError("The URL can't be parsed.");
+  if (url.protocol !== "http:" && url.protocol !== "https:") {
+    throw denied(`A plugin can fetch only http: and https: URLs, not ${url.protocol}`);
+  }
+  url.hash = "";
+  return url;
+}
+
 /** Builds the request that follows a redirect. As in the Fetch standard, credentials don't go to another origin. */
 function createRedirectedRequest(request: HttpRequest, status: number, to: URL): HttpRequest {
   const becomesGet = status === 303 ? request.method !== "HEAD" : status <= 302 && request.method === "POST";
@@ -35,29 +45,13 @@ function createRedirectedRequest(request: HttpRequest, status: number, to: URL):
   return becomesGet ? { url: to.href, method: "GET", headers } : { ...request, url: to.href, headers };
 }
 
-/** Serves one call's `fetch`. It checks the host of every request and redirect, and limits the size of bodies. */
+/** Serves one call's `fetch`. It checks every request and redirect, and limits the size of bodies. */
 export function createFetcher(
   call: BrokeredCall<SocketPermissions>,
   sendRequest: Handler<HttpRequest, HttpResponse>,
 ): Handler<NetEffect> {
   const bodies = new Map<number, Body>();
   let lastBody = 0;
-
-  function requireAllowed(url: URL | null): URL {
-    if (!url) throw networkError("The URL can't be parsed.");
-    if (url.protocol !== "http:" && url.protocol !== "https:") {
-      throw denied(`A plugin can fetch only http: and https: URLs, not ${url.protocol}`);
-    }
-    const { name, permissions } = call.plugin;
-    const endpoint = toEndpoint(url);
-    if (!allowsEndpoint(listReachable(permissions), endpoint)) {
-      const entry = formatEndpoint(url.port ? endpoint : { host: endpoint.host });
-      throw undeclared(name, `fetch from ${entry}`, `"${entry}"`, "net");
-    }
-    call.observer?.used("net").add(url.origin);
-    url.hash = "";
-    return url;
-  }
 
   async function fetchHead(
     first: HttpRequest,
@@ -68,6 +62,8 @@ export function createFetcher(
     const send = async (url: URL, cause?: Redirect): Promise<FetchHead | Redirect> => {
       const { method, headers, body } = request;
       request = cause ? createRedirectedRequest(request, cause.status, url) : { url: url.href, method, headers, body };
+      requireAllowed(call.plugin, request, cause !== undefined);
+      if (call.observer) observeRequest(call.observer, summarizeRequest(request));
       const stop = new AbortController();
       const response = await sendRequest(request, { ...context, signal: AbortSignal.any([signal, stop.signal]) });
       const redirect = Redirect.from(response.status, findHeader(response.headers, "location"));
@@ -78,7 +74,7 @@ export function createFetcher(
       if (mode === "error") throw networkError("unexpected redirect");
       return redirect;
     };
-    const head = await followRedirects(first.url, MAX.redirects, requireAllowed, send);
+    const head = await followRedirects(first.url, MAX.redirects, requireWebUrl, send);
     if (!head) throw networkError("redirect count exceeded");
     return head;
   }

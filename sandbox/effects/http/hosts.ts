@@ -33,6 +33,9 @@ export const formatEndpoint = ({ host, port }: Endpoint): string =>
 const coversHost = (allowed: string, wanted: string): boolean =>
   allowed === wanted || (allowed.startsWith("*.") && wanted.endsWith(allowed.slice(1)));
 
+export const coversEndpoint = (allowed: Endpoint, wanted: Endpoint): boolean =>
+  coversHost(allowed.host, wanted.host) && (allowed.port === undefined || allowed.port === wanted.port);
+
 /** The port of each entry that covers this host. `undefined` stands for any port. */
 export const listPorts = (entries: readonly string[], host: string): (number | undefined)[] =>
   entries.map(parseHostEntry).flatMap((allowed) => (allowed && coversHost(allowed.host, host) ? [allowed.port] : []));

@@ -10,8 +10,17 @@ import { placeholderFor } from "../../../base/secrets/placeholders.ts";
 import { Redactor } from "../../../base/secrets/redactor.ts";
 import { isWordLike } from "../../../base/secrets/spellings.ts";
 import { type Plugin, SystemError } from "../handler.ts";
-import { listReachable, type SocketPermissions } from "../sockets/permission.ts";
-import { allowsEndpoint, canonicalHost, type Endpoint, formatEndpoint, isPrivateAddress, toEndpoint } from "./hosts.ts";
+import type { SocketPermissions } from "../sockets/permission.ts";
+import { listAllowedHosts, suggestForAddress } from "./admit.ts";
+import {
+  allowsEndpoint,
+  canonicalHost,
+  type Endpoint,
+  formatEndpoint,
+  isPrivateAddress,
+  parseHostEntry,
+  toEndpoint,
+} from "./hosts.ts";
 import type { HeaderList, HttpRequest, HttpResponse } from "./requests.ts";
 
 export interface NetworkPermissions extends SocketPermissions {
@@ -89,6 +98,16 @@ function isReadable(headers: { get(name: string): string | null }): boolean {
   return (isPlain || isDecoded) && codings("transfer-encoding").every((coding) => coding === "chunked");
 }
 
+/** What a pool's lookup throws. Requests share a pool, so each one turns this into its own refusal. */
+class PrivateAddress extends Error {
+  readonly entry: string;
+
+  constructor(hostname: string, address: string, entry: string) {
+    super(`${hostname}, which leads to the private address ${address}`);
+    this.entry = entry;
+  }
+}
+
 /** Sends one call's real requests. It replaces placeholders with secrets, and redacts secrets from the responses. */
 export class Network implements AsyncDisposable {
   readonly #plugin: Plugin<NetworkPermissions>;
@@ -97,9 +116,10 @@ export class Network implements AsyncDisposable {
   readonly #env: NodeJS.ProcessEnv;
   readonly #resolve: Resolver;
   /**
-   * Connection pools, by port. Calls share none, or a plugin could reuse a socket to an address that it may not reach.
+   * Connection pools, by port and by the addresses that a request may go to. Calls share none. Otherwise a request
+   * could reuse a socket to an address that it may not reach.
    */
-  readonly #agents = new Map<number, Promise<Dispatcher>>();
+  readonly #agents = new Map<string, Promise<Dispatcher>>();
   #closed = false;
 
   constructor(
@@ -120,15 +140,18 @@ export class Network implements AsyncDisposable {
     const endpoint = toEndpoint(new URL(request.url));
     const { port } = endpoint;
     const redactor = this.#getRedactor(endpoint);
+    const hosts = listAllowedHosts(this.#plugin.permissions, request);
     if (chooseProxy(new URL(request.url), this.#env)) {
-      await checkForProxy(this.#resolve, endpoint, listReachable(this.#plugin.permissions), this.#refusal);
+      await checkForProxy(this.#resolve, endpoint, hosts, (...found) =>
+        this.#refuse(new PrivateAddress(...found), request),
+      );
       signal.throwIfAborted();
     }
+    const pool = `${port} ${hosts.filter((host) => isPrivateAddress(parseHostEntry(host)?.host ?? ""))}`;
+    const connect = { lookup: this.#createLookup(port, hosts) };
     // The call's deadline is the only timeout.
-    const agent =
-      this.#agents.get(port) ??
-      createDispatcher(this.#env, { connect: { lookup: this.#createLookup(port) }, headersTimeout: 0, bodyTimeout: 0 });
-    this.#agents.set(port, agent);
+    const agent = this.#agents.get(pool) ?? createDispatcher(this.#env, { connect, headersTimeout: 0, bodyTimeout: 0 });
+    this.#agents.set(pool, agent);
     const dispatcher = await agent;
     const body = typeof request.body === "string" ? Buffer.from(request.body) : request.body;
     try {
@@ -142,7 +165,8 @@ export class Network implements AsyncDisposable {
       const head = redactor.json({ status, statusText, headers: [...replied] });
       return { ...head, body: stream ? this.#redactChunks(stream, redactor) : undefined };
     } catch (error) {
-      throw this.#toFailure(error, redactor);
+      const cause = error instanceof Error ? error.cause : undefined;
+      throw cause instanceof PrivateAddress ? this.#refuse(cause, request) : this.#toFailure(error, redactor);
     }
   }
 
@@ -172,20 +196,22 @@ export class Network implements AsyncDisposable {
     return new SystemError({ code, message: redactor.text(errorMessage(cause) || code) });
   }
 
-  #createLookup(port: number): LookupFunction {
+  #createLookup(port: number, hosts: string[]): LookupFunction {
     const resolve: Resolver = async (hostname) => {
       const found = await this.#resolve(hostname);
       if (this.#closed) throw cancelled();
       return found;
     };
-    return createGuardedLookup(resolve, port, listReachable(this.#plugin.permissions), this.#refusal);
+    return createGuardedLookup(resolve, port, hosts, (...found) => new PrivateAddress(...found));
   }
 
-  readonly #refusal: Refusal = (hostname, address, entry) =>
-    denied(
-      `Plugin "${this.#plugin.name}" may not fetch from ${hostname}, which leads to the private address ${address}.`,
-      `If that is meant, add "${entry}" to its permissions.net too.`,
+  #refuse({ message, entry }: PrivateAddress, request: HttpRequest): RhoError {
+    const { name, permissions } = this.#plugin;
+    return denied(
+      `Plugin "${name}" may not fetch from ${message}.`,
+      `If that is meant, add "${suggestForAddress(permissions, request, entry)}" to its permissions.net too.`,
     );
+  }
 
   #withSecrets(request: HttpRequest): { url: URL; headers: HeaderList } {
     const url = new URL(request.url);

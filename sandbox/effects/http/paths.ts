@@ -6,8 +6,9 @@ const WILD = "\x01";
 const ANY_SEGMENTS = WILD + WILD;
 
 /** No real path is near these limits. They bound the work that a plugin can cause. */
-const MAX_PATH_CHARS = 16_384;
-const MAX_READINGS = 200;
+const MAX_PATH_CHARS = 4096;
+const MAX_SEGMENTS = 100;
+const MAX_READINGS = 100;
 
 /** Also decodes the overlong forms of UTF-8, such as %C0%AE for a dot, and IIS's %u002E. */
 const decode = (path: string): string =>
@@ -38,35 +39,38 @@ const CONTROL_CODE = /[^ -~\u0080-\uffff]/;
 const ENCODED_CONTROL_CODE = /%(?:[01][\dA-F]|u00[01][\dA-F]|(?:C0|E0%80|F0%80%80)%[89][\dA-F])/i;
 
 /** Where these lead depends on the server, so no pattern matches them. */
-const isUnsafe = (path: string): boolean => PARENT_SEGMENT.test(path) || ENCODED_CONTROL_CODE.test(path);
+const isUnsafe = (path: string): boolean =>
+  PARENT_SEGMENT.test(path) || ENCODED_CONTROL_CODE.test(path) || CONTROL_CODE.test(path.replaceAll(WILD, ""));
 
-/** Matches `items` against a pattern in which a star stands for any number of them, in time that is not exponential. */
-function matchesSequence(
-  pattern: ArrayLike<string>,
-  items: ArrayLike<string>,
-  star: string,
-  matchesOne: (part: string, item: string) => boolean,
-): boolean {
-  let [part, item, lastStar, resumeAt] = [0, 0, -1, 0];
-  while (item < items.length) {
-    const expected = pattern[part];
-    if (expected === star) [lastStar, resumeAt] = [part++, item];
-    else if (expected !== undefined && matchesOne(expected, items[item] ?? "")) [part, item] = [part + 1, item + 1];
-    else if (lastStar >= 0) [part, item] = [lastStar + 1, ++resumeAt];
-    else return false;
+function matchesSegment(part: string, segment: string): boolean {
+  const [start = "", ...middle] = part.split(WILD);
+  const end = middle.pop();
+  if (end === undefined || segment === "" || segment === ANY_SEGMENTS) return part === segment;
+  let at = start.length;
+  for (const text of middle) {
+    const found = segment.indexOf(text, at);
+    if (found < 0) return false;
+    at = found + text.length;
   }
-  while (pattern[part] === star) part++;
-  return part === pattern.length;
+  return segment.startsWith(start) && segment.endsWith(end) && at <= segment.length - end.length;
 }
 
-const matchesSegment = (part: string, segment: string): boolean =>
-  segment === "" || segment === ANY_SEGMENTS
-    ? part === segment
-    : matchesSequence(part, segment, WILD, (one, other) => one === other);
-
 /** `path` may have wildcards too. Only a wildcard that is at least as wide matches one. */
-const matchesAsWritten = (pattern: string, path: string): boolean =>
-  matchesSequence(pattern.split("/"), path.split("/"), ANY_SEGMENTS, matchesSegment);
+function matchesAsWritten(pattern: string, path: string): boolean {
+  const segments = path.split("/");
+  if (segments.length > MAX_SEGMENTS) return false;
+  // How many segments the pattern's parts so far can have matched, in rising order.
+  let counts = [0];
+  for (const part of pattern.split("/")) {
+    const [fewest] = counts;
+    if (fewest === undefined) return false;
+    counts =
+      part === ANY_SEGMENTS
+        ? [...segments.keys(), segments.length].slice(fewest)
+        : counts.flatMap((at) => (at < segments.length && matchesSegment(part, segments[at] ?? "") ? at + 1 : []));
+  }
+  return counts.includes(segments.length);
+}
 
 // Boundary: plugin -> server. The plugin spells the path, and rho can't know how the server will read it. So the path
 // must match however it is read. The pattern is read the same way, so that it can name `group%2Fproject`.
@@ -92,6 +96,10 @@ const withUpperCaseEscapes = (path: string): string => path.replace(/%[\da-f]{2}
 /** `path` is the `pathname` of a URL, which is what is sent. */
 export const matchesPath = (pattern: string, path: string): boolean =>
   matchesEveryReading(markWildcards(pattern), withUpperCaseEscapes(path));
+
+/** Whether the path matches if a server reads it as it is. This only helps to explain a refusal. */
+export const matchesPathAsSent = (pattern: string, path: string): boolean =>
+  matchesAsWritten(markWildcards(pattern), withUpperCaseEscapes(path.slice(0, MAX_PATH_CHARS)));
 
 /** Whether `wide` matches every path that `narrow` does. It may wrongly return false, but never wrongly true. */
 export const pathCovers = (wide: string, narrow: string): boolean =>

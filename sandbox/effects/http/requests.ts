@@ -29,7 +29,7 @@ export type FetchHead = {
   body: number | null;
 };
 
-/** A single HTTP request. Handlers don't follow redirects: `createFetcher` does, so that it can check each host. */
+/** A single HTTP request. Handlers don't follow redirects: `createFetcher` does, so that it can check each one. */
 export interface HttpRequest {
   url: string;
   method: string;

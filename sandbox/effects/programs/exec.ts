@@ -24,9 +24,9 @@ import {
   PROTECTED_NAMES,
 } from "../files/rules.ts";
 import type { Plugin } from "../handler.ts";
-import { parseHostEntry } from "../http/hosts.ts";
+import { isLoopback, parseHostEntry } from "../http/hosts.ts";
 import type { LiveRun } from "../live.ts";
-import { listReachable, type SocketPermissions, withLoopbackNames } from "../sockets/permission.ts";
+import { listProgramHosts, type SocketPermissions, withLoopbackNames } from "../sockets/permission.ts";
 import type { Command, CommandResult } from "./command.ts";
 import { listHints } from "./hints.ts";
 import { ProgramFinder } from "./locate.ts";
@@ -100,7 +100,7 @@ async function createRules(given: ExecOptions, settings: GitSetting[]): Promise<
     writable,
     watched,
     protectedNames: PROTECTED_NAMES,
-    hosts: listReachable(plugin.permissions),
+    hosts: listProgramHosts(plugin.permissions),
   };
 }
 
@@ -108,12 +108,13 @@ async function createRules(given: ExecOptions, settings: GitSetting[]): Promise<
 function withToolchain(options: ConfineOptions, command: Command, given: ExecOptions): ConfineOptions {
   const { plugin, bounds, env, names = [basename(command.program)] } = given;
   const { root } = bounds;
-  const { read, write, net } = plugin.permissions;
+  const { read, write } = plugin.permissions;
   // `node_modules` is left out, because it holds caches. No glob covers it either way.
   const byName = PROTECTED_NAMES.filter((name) => name !== "node_modules").map((name) => realPath(join(root, name)));
   const protectedPaths = [...bounds.readOnly, ...listProtectedPaths(root), ...byName].filter((path) => path !== root);
-  const isLocal = (host = ""): boolean => host === "localhost" || host.startsWith("127.");
-  const homeLinks = findHomeLinks(env, { isOffline: net.every((entry) => isLocal(parseHostEntry(entry)?.host)) });
+  const homeLinks = findHomeLinks(env, {
+    isOffline: options.rules.hosts.every((entry) => isLoopback(parseHostEntry(entry)?.host ?? "")),
+  });
   const toolchains = findToolchains(env);
   const readable = Object.values({ ...toolchains, ...homeLinks }).filter((path) => !isWithin(root, path));
   const chosen = Object.fromEntries(VERSION_VARIABLES.flatMap((name) => (env[name] ? [[name, env[name]]] : [])));
@@ -156,8 +157,8 @@ export async function execForPlugin(command: Command, given: ExecOptions): Promi
     { ...command, ...line },
     hasToolchain ? withToolchain(options, command, given) : options,
   );
-  const hints =
-    result.code === 0 ? "" : listHints(lastErrors + result.stderr.slice(-HINTED_BYTES), result, hasToolchain);
+  const errors = lastErrors + result.stderr.slice(-HINTED_BYTES);
+  const hints = result.code === 0 ? "" : listHints(errors, result, command, plugin.permissions);
   if (!onOutput) return { ...result, stderr: result.stderr + hints };
   if (hints) Promise.resolve(onOutput("stderr", Buffer.from(hints))).catch(() => undefined);
   return result;

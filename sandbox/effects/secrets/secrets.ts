@@ -3,11 +3,12 @@ import { RhoError } from "../../../base/errors.ts";
 import { dictionary } from "../../../base/schema.ts";
 import { placeholderFor } from "../../../base/secrets/placeholders.ts";
 import { type Handler, undeclared } from "../handler.ts";
-import { allowsEndpoint, parseHostEntry } from "../http/hosts.ts";
-import { findSmallestHosts, hostCovers, parseHosts } from "../http/permission.ts";
+import { isNarrow, parseNetEntries } from "../http/entries.ts";
+import { allowsEndpoint, coversEndpoint, formatEndpoint, parseHostEntry, toEndpoint } from "../http/hosts.ts";
+import { listObservedRequests } from "../http/permission.ts";
 import { findSecretRisks } from "../http/risks.ts";
 import type { EffectKind } from "../kind.ts";
-import { LIST, type Permission, parseNames, sortUnique } from "../permission.ts";
+import { LIST, type Permission, parseNames, type ReportProblem, sortUnique } from "../permission.ts";
 import { text } from "../schema.ts";
 
 export const SECRET_NAME = /^[A-Za-z_][A-Za-z0-9_]{0,63}$/;
@@ -19,6 +20,30 @@ const OPERATIONS = {
 
 type Secrets = Record<string, string[]>;
 
+function parseHost(entry: string, net: string[], reportProblem: ReportProblem): string {
+  const [parsed] = parseNetEntries([entry]);
+  if (!parsed) reportProblem(entry, 'must be a host, like "api.github.com", "*.example.com" or "127.0.0.1:8080"');
+  else if (isNarrow(parsed))
+    reportProblem(entry, `is a secret's host, so write "${formatEndpoint(parsed)}": net limits its methods and paths`);
+  else if (!parseNetEntries(net).some((listed) => coversEndpoint(listed, parsed)))
+    reportProblem(entry, "is a secret's host, so list it in net too");
+  return parsed ? formatEndpoint(parsed) : entry;
+}
+
+function hostCovers(wide: string, narrow: string): boolean {
+  const endpoint = parseHostEntry(narrow);
+  return endpoint !== undefined && allowsEndpoint([wide], endpoint);
+}
+
+/** Returns the narrowest entry for each of these origins that `entries` allow. */
+const findSmallestHosts = (entries: string[], origins: string[]): string[] =>
+  origins.flatMap((origin) => {
+    const url = new URL(origin);
+    const { host, port } = toEndpoint(url);
+    if (!allowsEndpoint(entries, { host, port })) return [];
+    return formatEndpoint(!url.port && allowsEndpoint(entries, { host }) ? { host } : { host, port });
+  });
+
 const permission: Permission<Secrets, { value: string; host: string }> = {
   traits: ["external", "isolated"],
   none: {},
@@ -27,11 +52,9 @@ const permission: Permission<Secrets, { value: string; host: string }> = {
   neededBy: /^call\.secret$/,
   parse(given, reportProblem, { net }: { net: string[] }) {
     const names = parseNames(Object.keys(given), reportProblem, SECRET_NAME, "must be a name like API_TOKEN");
-    for (const entry of Object.values(given).flat()) {
-      const endpoint = parseHostEntry(entry);
-      if (endpoint && !allowsEndpoint(net, endpoint)) reportProblem(entry, "is a secret's host, so list it in net too");
-    }
-    return Object.fromEntries(names.map((name) => [name, parseHosts(given[name] ?? [], reportProblem)]));
+    const parseHosts = (hosts: string[] = []): string[] =>
+      sortUnique(hosts.map((host) => parseHost(host, net, reportProblem)));
+    return Object.fromEntries(names.map((name) => [name, parseHosts(given[name])]));
   },
   listGrants: (declared) =>
     Object.entries(declared).flatMap(([value, hosts]) => hosts.map((host) => ({ value, host }))),
@@ -42,7 +65,8 @@ const permission: Permission<Secrets, { value: string; host: string }> = {
     const { used = [], unused = [] } = Object.groupBy(Object.entries(declared), ([name]) =>
       names.has(name) ? "used" : "unused",
     );
-    const smallest = used.map(([name, hosts]) => [name, sortUnique(findSmallestHosts(hosts, observer.used("net")))]);
+    const origins = listObservedRequests(observer).map(({ origin }) => origin);
+    const smallest = used.map(([name, hosts]) => [name, sortUnique(findSmallestHosts(hosts, origins))]);
     return {
       used: Object.fromEntries(used),
       unused: Object.fromEntries(unused),

@@ -8,7 +8,7 @@ import { openTunnel } from "../../../base/proxy/connect.ts";
 import type { Plugin } from "../handler.ts";
 import { canonicalHost, formatEndpoint, isPrivateAddress, listPorts } from "../http/hosts.ts";
 import { checkForProxy, createGuardedLookup, type Resolver } from "../http/network.ts";
-import { listReachable, type SocketPermissions, withLoopbackNames } from "./permission.ts";
+import { listNamedHosts, type SocketPermissions, withLoopbackNames } from "./permission.ts";
 import type { ConnectEffect } from "./requests.ts";
 
 /** Users expect their proxy to carry the web's ports, whatever speaks on them, and not a database's. */
@@ -65,7 +65,7 @@ export class Dialer {
 
   /** Leaves out the private addresses that the plugin doesn't list. */
   async lookup(host: string): Promise<LookupAddress[]> {
-    const entries = listReachable(this.#plugin.permissions);
+    const entries = listNamedHosts(this.#plugin.permissions);
     const found = isIP(host) ? [{ address: host, family: isIP(host) }] : await this.#resolve(host);
     const isListed = (address: string): boolean => !isPrivateAddress(address) || listPorts(entries, address).length > 0;
     const allowed = found.filter(({ address }) => isListed(canonicalHost(address)));

@@ -1,11 +1,25 @@
 // `node:net`, `node:tls` and `node:dns`: a plugin opens connections to a HOST:PORT that it declared.
 import { denied } from "../../../base/errors.ts";
 import { type Handler, type Plugin, SystemError, undeclared } from "../handler.ts";
-import { allowsEndpoint, type Endpoint, formatEndpoint, listPorts, parseHostEntry } from "../http/hosts.ts";
+import { isNarrow } from "../http/entries.ts";
+import {
+  allowsEndpoint,
+  coversEndpoint,
+  type Endpoint,
+  formatEndpoint,
+  listPorts,
+  parseHostEntry,
+} from "../http/hosts.ts";
 import type { BrokeredCall, EffectKind } from "../kind.ts";
 import type { LiveRun } from "../live.ts";
 import type { LiveSocketPermissions, LiveSockets } from "./live.ts";
-import { listReachable, sockets as permission, type SocketPermissions, withLoopbackNames } from "./permission.ts";
+import {
+  listEntries,
+  listNamedHosts,
+  sockets as permission,
+  type SocketPermissions,
+  withLoopbackNames,
+} from "./permission.ts";
 import { type ConnectEffect, OPERATIONS, type SocketEffect } from "./requests.ts";
 
 /** Normalises a host as a URL would, so that no other spelling of an address gets past the permissions. */
@@ -25,6 +39,12 @@ function requireAllowed({ name, permissions }: Plugin<SocketPermissions>, effect
   const byName = effect.alias && { ...effect, host: parseHost(effect.alias), alias: effect.host };
   if (byName && allowsEndpoint(entries, byName)) return byName;
   const entry = formatEndpoint(effect);
+  if (listEntries(permissions).some((listed) => isNarrow(listed) && coversEndpoint(listed, effect))) {
+    throw denied(
+      `Plugin "${name}" may not open connections to ${entry}: an entry with a method or a path allows only ordinary HTTP requests, which rho can check.`,
+      `Use fetch, with a plain path and no Host or Upgrade header. Or add "${entry}" to its permissions.net, which allows anything there, and propose it again.`,
+    );
+  }
   if (!permissions.net.includes(entry)) throw undeclared(name, `open connections to ${entry}`, `"${entry}"`, "net");
   throw denied(
     `Plugin "${name}" was approved to fetch from ${entry}, but not to open connections to it.`,
@@ -47,9 +67,9 @@ function guard(
       observer?.used("sockets").add(formatEndpoint(allowed));
       return handler(allowed, context);
     }
-    const ports = listPorts(listReachable(plugin.permissions), host);
+    const ports = listPorts(listNamedHosts(plugin.permissions), host);
     if (ports.length === 0) throw undeclared(plugin.name, `look up ${host}`, `"${formatEndpoint({ host })}"`, "net");
-    for (const port of ports) observer?.used("sockets").add(formatEndpoint({ host, port }));
+    observer?.used("lookups").add(host);
     return handler({ ...effect, host }, context);
   };
 }
