@@ -36,12 +36,12 @@ export class Seal {
     return this.#encrypt(json, this.#findKey() ?? this.#makeKey());
   }
 
-  /** Hashes text so that no guess of it can be checked without the key. Call this inside a write transaction. */
-  digest(text: string): string {
+  /** Makes another key, which shows nothing of `text` without this one. Call this inside a write transaction. */
+  deriveKey(text: string): Buffer {
     // The prefix keeps the result apart from the IVs of `#encrypt`.
     return createHmac("sha256", this.#findKey() ?? this.#makeKey())
       .update(PREFIX + text)
-      .digest("hex");
+      .digest();
   }
 
   /** The encrypted form of this text, or `undefined` if nothing was ever encrypted. */

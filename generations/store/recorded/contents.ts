@@ -7,7 +7,7 @@ import { clip } from "../../../base/text.ts";
 import { emptyRecording, type RecordedReply, toBytes } from "../../../sandbox/effects/recording.ts";
 import type { CallRecord } from "../../replay/record.ts";
 import type { Seal } from "../seal.ts";
-import { type Group, type Groups, listPieces, type Redaction, readGroup, writeGroups } from "./groups.ts";
+import { type Group, type Groups, listPieces, readGroup, writeGroups } from "./groups.ts";
 import { type Extras, toItems } from "./items.ts";
 import { RECORDS } from "./limits.ts";
 import { Pacer } from "./pacer.ts";
@@ -19,7 +19,7 @@ type Fields = Partial<CallRecord> & Pick<CallRecord, "time"> & { replyExtras?: E
 const INLINE_FIELD_CHARS = 4 * KB;
 /** The replies that were loaded last are kept for a moment, since the next record likely has most of them. */
 const CACHE = { bytes: 256 * MB, ms: 10_000 } as const;
-const ALREADY_REDACTED: Redaction = { redactor: new Redactor([]), salt: "" };
+const ALREADY_REDACTED = new Redactor([]);
 
 interface ContentsOptions {
   seal: Seal;
@@ -45,17 +45,18 @@ export class RecordContents {
   /** Stores the replies and the other large fields. Returns their groups, and the fields that are left. */
   async save({ heldBytes: _, answers, ...rest }: CallRecord): Promise<{ fields: Fields; groups: Groups }> {
     const redactor = this.#options.redactor();
-    const secrets = redactor.listSecrets();
-    const salt =
-      secrets.length > 0 ? await this.#db.write(() => this.#options.seal.digest(JSON.stringify(secrets))) : "";
+    const key = await this.#db.write(() => this.#options.seal.deriveKey(JSON.stringify(redactor.listSecrets())));
     const { items, extras } = toItems(answers);
-    const groups: Groups = { answers: await writeGroups(this.#db, items, { redactor, salt }) };
+    const groups: Groups = { answers: await writeGroups(this.#db, items, { redactor, key }) };
     const fields: Record<string, unknown> = {};
     for (const [name, value] of Object.entries(redactor.json({ ...rest, replyExtras: extras }))) {
       const json = JSON.stringify(value) ?? "";
       if (json.length <= INLINE_FIELD_CHARS) fields[name] = value;
       else {
-        groups[name] = await writeGroups(this.#db, [{ asked: name, content: Buffer.from(json) }], ALREADY_REDACTED);
+        groups[name] = await writeGroups(this.#db, [{ asked: name, content: Buffer.from(json) }], {
+          redactor: ALREADY_REDACTED,
+          key,
+        });
         if (name === "input") fields.input = clip(json, INLINE_FIELD_CHARS);
       }
     }

@@ -24,8 +24,8 @@ export type Group = { replies: RecordedReply[]; bytes: number };
 
 type Index = [contents: string[], values: string[]][];
 
-/** `salt` stands for the redactor's secrets, since other secrets would store the same replies differently. */
-export type Redaction = { redactor: Redactor; salt: string };
+/** The `key` of digests depends on the secrets, since with other secrets the same replies are stored differently. */
+export type Redaction = { redactor: Redactor; key: Buffer };
 
 const ZSTD = { params: { [constants.ZSTD_c_compressionLevel]: 1 } };
 /** About this much is written in one transaction. */
@@ -47,10 +47,10 @@ class GroupWriter {
     this.#rows = new ContentRows(db);
   }
 
-  async write(items: Item[], { redactor, salt }: Redaction): Promise<string[]> {
+  async write(items: Item[], { redactor, key }: Redaction): Promise<string[]> {
     const ids: string[] = [];
     for (const group of cutItems(items, GROUP)) {
-      const digest = await digestItems(group, salt, this.#pacer);
+      const digest = digestItems(group, key);
       const known = this.#db.get<{ id: string }>("SELECT id FROM known_groups WHERE digest = ?", digest)?.id;
       const id = known ?? (await this.#addGroup(group, redactor));
       if (!known) this.#groups.set(digest, id);

@@ -1,10 +1,8 @@
 // Turns a call's replies into the form that is stored, and back, and takes the digest by which a repeat is recognised.
-import { createHash } from "node:crypto";
-import { MB } from "../../../base/bytes.ts";
+import { createCipheriv, hash } from "node:crypto";
 import { packStat, STAT_BYTES } from "../../../sandbox/effects/files/packed-stats.ts";
 import type { FileStat } from "../../../sandbox/effects/files/requests.ts";
 import { type Content, type RecordedReply, toBytes, toJsonContent } from "../../../sandbox/effects/recording.ts";
-import type { Pacer } from "./pacer.ts";
 
 export interface Item extends Pick<RecordedReply, "asked" | "value" | "error"> {
   content?: Uint8Array;
@@ -104,17 +102,14 @@ function layOut(items: Item[]): Uint8Array[] {
   ];
 }
 
-/** This is nearly all the work that a repeated scan costs. It doesn't depend on how the files were batched. */
-export async function digestItems(items: Item[], salt: string, pacer: Pacer): Promise<string> {
-  const digest = createHash("sha256").update(`${salt} `);
-  for (const bytes of layOut(items)) {
-    if (bytes.length <= MB) digest.update(bytes);
-    else {
-      for (let at = 0; at < bytes.length; at += MB) {
-        digest.update(bytes.subarray(at, at + MB));
-        await pacer.pause();
-      }
-    }
-  }
-  return digest.digest("base64url");
+/**
+ * This is most of what a repeated scan costs, and it doesn't depend on how the files were batched. It is a GMAC, which
+ * is several times as fast as SHA-256. That can't be made to collide without the key, as long as no tag is revealed, so
+ * the tag is hashed.
+ */
+export function digestItems(items: Item[], key: Buffer): string {
+  const mac = createCipheriv("aes-256-gcm", key, Buffer.alloc(12));
+  for (const bytes of layOut(items)) mac.setAAD(bytes);
+  mac.final();
+  return hash("sha256", mac.getAuthTag(), "base64url");
 }

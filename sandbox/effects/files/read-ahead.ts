@@ -114,12 +114,12 @@ export function createReadAhead(
   let next: Batch | undefined;
   let reading: NodeJS.Immediate | undefined;
   return (effect, ended) => {
-    if (effect.op === "fs.noteReads") {
+    if (effect.op !== "fs.readAhead" && sent?.size) {
       for (const use of ["lstat", "stat", "read"] as const)
         for (const index of new Set(effect[use])) sent?.get(index)?.(use === "read");
       sent = undefined;
-      return {};
     }
+    if (effect.op === "fs.noteReads") return {};
     clearImmediate(reading);
     if (effect.op === "fs.readAhead") [reader, next] = [new PlanReader(rules, effect, watchAhead), undefined];
     if (!reader) return {};

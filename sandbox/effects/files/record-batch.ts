@@ -12,7 +12,11 @@ const UNUSUAL_PATH = /[\0/]\.{0,2}\/|[\0/]\.{1,2}\0/;
 const BYTES = { stat: 250, entry: 60 } as const;
 const USES = { lstat: 1, stat: 2, read: 4, list: 8 } as const;
 
-export function recordBatch(recorder: Recorder, batch: Batch, used: FileEffectOfMany<"fs.noteReads">): void {
+export function recordBatch(
+  recorder: Recorder,
+  batch: Batch,
+  used: FileEffectOfMany<"fs.noteReads" | "fs.readOn">,
+): void {
   const { paths, lengths, listings, payload } = batch;
   const stats = viewStats(payload, batch.statBytes);
   const uses = new Uint8Array(paths.length);

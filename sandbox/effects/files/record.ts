@@ -139,16 +139,13 @@ export function record(handler: Handler<FileRequest>, recorder: Recorder): Handl
     void (recorder.fits(asked.length) && recorder.recording.answers.push({ asked }));
 
   async function recordReadAhead(effect: ReadAheadEffect, context: EffectContext): Promise<EffectReply> {
-    if (effect.op !== "fs.noteReads") {
-      const reply = await handler(effect, context);
-      if (!reply.value) return reply;
-      const value = { ...(reply.value as ReadAhead), wantsNotes: true };
-      batch = { ...value, payload: reply.payload as Uint8Array };
-      return { ...reply, value };
-    }
-    if (batch) recordBatch(recorder, batch, effect);
+    if (batch && effect.op !== "fs.readAhead") recordBatch(recorder, batch, effect);
     batch = undefined;
-    return handler(effect, context);
+    const reply = await handler(effect, context);
+    if (!reply.value) return reply;
+    const value = { ...(reply.value as ReadAhead), wantsNotes: true };
+    batch = { ...value, payload: reply.payload as Uint8Array };
+    return { ...reply, value };
   }
 
   function recordRead(effect: FileEffect, asked: string, { value, payload = "" }: EffectReply): void {

@@ -52,6 +52,9 @@ const ON_ONE_PATH = {
   "fs.link": change({ target: text }),
 };
 
+/** Indexes into the paths of a batch. */
+const USED = { read: counts, stat: counts, lstat: counts, list: counts };
+
 /** These save round trips when a plugin scans many files. */
 const ON_MANY_PATHS = {
   /** Replies with a Listing for each of the first paths, and for at least one. */
@@ -71,10 +74,13 @@ const ON_MANY_PATHS = {
     },
     isLight: true,
   },
-  /** Replies with the plan's next batch. The host may have read it at any time since the last one was asked for. */
-  "fs.readOn": { fields: {}, isLight: true },
-  /** Says what the plugin went on to do with the last batch, as indexes into its paths. */
-  "fs.noteReads": { fields: { read: counts, stat: counts, lstat: counts, list: counts }, isLight: true },
+  /** Says what the plugin went on to do with the last batch. */
+  "fs.noteReads": { fields: USED, isLight: true },
+  /**
+   * Does as `fs.noteReads`, and replies with the plan's next batch. The host may have read that at any time since the
+   * last one was asked for.
+   */
+  "fs.readOn": { fields: USED, isLight: true },
 };
 
 export const OPERATIONS = { ...ON_ONE_PATH, ...ON_MANY_PATHS };

@@ -57,6 +57,8 @@ const loadCodec = (): typeof import("../codec.ts") => require("../codec.ts");
 const decode = (content: Payload, encoding: "latin1" | "utf8"): string =>
   typeof content === "string" ? content : loadCodec().decode(content, encoding);
 
+const createUses = (): Batch["used"] => ({ read: [], stat: [], lstat: [], list: [] });
+
 const withSlash = (folder: string): string => (folder.endsWith("/") ? folder : `${folder}/`);
 
 function endScan(): void {
@@ -71,7 +73,7 @@ export function noteListing(folder: string, entries: FileEntry[], isAlone: boole
   scan.noteListing(normalize(withSlash(folder)), entries, isAlone);
 }
 
-function closeBatch({ used, usedCount, paths, wantsNotes }: Batch): void {
+function closeBatch({ used, usedCount, paths }: Batch): void {
   const { totals } = pace;
   batch = undefined;
   totals.fetched += paths.length;
@@ -79,12 +81,13 @@ function closeBatch({ used, usedCount, paths, wantsNotes }: Batch): void {
   totals.reads += used.read.length;
   totals.stats += used.stat.length + used.lstat.length;
   totals.lists += used.list.length;
-  if (wantsNotes && usedCount > 0) performSync({ op: "fs.noteReads", ...used });
 }
 
 export function dropReadAhead(): void {
   if (!scan || !onOtherEffect.delete(dropReadAhead)) return;
-  if (batch) closeBatch(batch);
+  const last = batch;
+  if (last) closeBatch(last);
+  if (last?.wantsNotes && last.usedCount > 0) performSync({ op: "fs.noteReads", ...last.used });
   const { fetched, used, reads, stats, lists } = pace.totals;
   pace.totals = new Pace().totals;
   pace.limit = Math.min(MAX_PLANNED, used * 2 >= fetched ? pace.limit * 2 : used + 2);
@@ -120,7 +123,7 @@ function fetchBatch(effect: ReadAheadEffect, content: Content, readAt?: number):
   const bytes = given as Uint8Array;
   const stats = viewStats(bytes, value.statBytes);
   const payload = value.isAscii ? decode(bytes, "latin1") : bytes;
-  const progress = { index: 0, offset: 0, usedCount: 0, used: { read: [], stat: [], lstat: [], list: [] } };
+  const progress = { index: 0, offset: 0, usedCount: 0, used: createUses() };
   batch = { ...value, ...progress, payload, stats, content, readAt: readAt ?? askedAt, askedAt };
   onOtherEffect.add(dropReadAhead);
 }
@@ -128,10 +131,10 @@ function fetchBatch(effect: ReadAheadEffect, content: Content, readAt?: number):
 /** Takes the plan's next batch, if the plugin has worked through this one soon enough for the next to be fresh. */
 function readOn(path: string): boolean {
   if (!batch?.hasMore || 2 * batch.usedCount < batch.paths.length || batch.paths.includes(path)) return false;
-  const { content, askedAt } = batch;
+  const { content, askedAt, wantsNotes, used } = batch;
   if (realNow() - askedAt > FRESH_MS / 2) return false;
   closeBatch(batch);
-  fetchBatch({ op: "fs.readOn" }, content, askedAt);
+  fetchBatch({ op: "fs.readOn", ...(wantsNotes ? used : createUses()) }, content, askedAt);
   return true;
 }
 
