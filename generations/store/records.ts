@@ -137,7 +137,8 @@ export class Records {
   list(plugin: string): RecordSummary[] {
     return this.#db
       .all<Row>("SELECT id, record, groups FROM records WHERE plugin = ? ORDER BY id", plugin)
-      .map(summarize);
+      .map(summarize)
+      .sort((a, b) => a.time - b.time);
   }
 
   /** Returns `undefined` if the record is gone. Records may share their replies, so don't change one. */
