@@ -11,6 +11,8 @@ export type Risks = Partial<Record<Danger, string | false>>;
 export interface ProjectFile {
   path: string;
   real: string;
+  /** No plugin writes it, whatever its globs match. */
+  isProtected: boolean;
 }
 
 /** The rest of a plugin's grants, and its project. Few grants are dangerous by themselves. */

@@ -28,6 +28,7 @@ const OTHERS = {
   "out/report.json": "{}",
   "coverage/sorter.js": "",
   ".prettierrc": "{}",
+  "AGENTS.md": "No plugin can write this.",
 };
 const root = mkdtempSync(join(tmpdir(), "rho-risks-"));
 writeFiles(root, { ...KEYS, ...OTHERS });
@@ -59,7 +60,7 @@ test.for([
     { read: [glob] },
     [SENDS],
   ]),
-  [{ write: ["out/**", "coverage/**", "notes/*.md", "REPORT.md"] }, []],
+  [{ write: ["out/**", "coverage/**", "notes/*.md", "REPORT.md", "A*.md"] }, []],
   [{ write: ["docs/**"] }, [DESTROYS]],
   [{ write: ["**/*.csv"] }, [DESTROYS]],
   ...["package.json", "*.json", "api/Makefile", ".github/**", ".vscode/tasks.json", "lib/**", "gen/*.py"].map(

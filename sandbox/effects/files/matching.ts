@@ -1,8 +1,10 @@
 // Lists the project's files that a glob matches, for the review's marks.
 import { join, relative } from "node:path";
 import { tryListFolder } from "../../../base/files.ts";
+import { isWithin } from "../../../base/paths.ts";
 import type { ProjectFile } from "../risk.ts";
 import { compileGlob } from "./globs.ts";
+import { listProtectedPaths, PROTECTED_NAMES } from "./rules.ts";
 
 /** The search goes breadth first and blocks the host, so it stops after this many names. */
 const MAX_NAMES = 20_000;
@@ -14,6 +16,9 @@ export function listMatchingFiles(root: string, glob: string): ProjectFile[] {
   const matcher = compileGlob(glob);
   const files: ProjectFile[] = [];
   const folders = [root];
+  const closed = listProtectedPaths(root);
+  const isProtected = (path: string, real: string): boolean =>
+    path.split("/").some((name) => PROTECTED_NAMES.includes(name)) || closed.some((place) => isWithin(place, real));
   let names = 0;
   for (const folder of folders) {
     if (names > MAX_NAMES) break;
@@ -21,7 +26,7 @@ export function listMatchingFiles(root: string, glob: string): ProjectFile[] {
     for (const entry of tryListFolder(folder)) {
       names++;
       const [path, real] = [(prefix + entry.name).normalize("NFC"), join(folder, entry.name)];
-      if (entry.isFile() && matcher.match(path)) files.push({ path, real });
+      if (entry.isFile() && matcher.match(path)) files.push({ path, real, isProtected: isProtected(path, real) });
       const isSkipped = INSTALLED.test(entry.name) && !glob.includes(entry.name);
       if (entry.isDirectory() && !isSkipped && matcher.match(path, true)) folders.push(real);
     }

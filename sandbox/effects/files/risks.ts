@@ -49,9 +49,12 @@ export function findReadRisks(glob: string, context: RiskContext): Risks {
   return findLeak("these files", context);
 }
 
+const listWritable = (glob: string, { listFiles }: Pick<RiskContext, "listFiles">): string[] =>
+  listFiles(glob).flatMap(({ path, isProtected }) => (isProtected ? [] : path));
+
 /** Returns the reason why a file that `glob` lets a plugin write may be run, if there is one. */
-export function findCodeRisk(glob: string, { listFiles }: Pick<RiskContext, "listFiles">): string | false {
-  const present = listFiles(glob).find(({ path }) => runsLater(path) && !isReport(path))?.path;
+export function findCodeRisk(glob: string, context: Pick<RiskContext, "listFiles">): string | false {
+  const present = listWritable(glob, context).find((path) => runsLater(path) && !isReport(path));
   const matcher = compileGlob(glob);
   const example = present ?? USUAL_CODE.find((path) => matcher.match(path));
   if (example === glob) return "other programs run it, or take commands from it";
@@ -63,7 +66,7 @@ export function findCodeRisk(glob: string, { listFiles }: Pick<RiskContext, "lis
 const isReport = (path: string): boolean => /(^|\/)(coverage|htmlcov|[\w-]*reports?)\//.test(path);
 
 export function findWriteRisks(glob: string, context: RiskContext): Risks {
-  const work = context.listFiles(glob).flatMap(({ path }) => (isOutputPath(path) || isKeepFile(path) ? [] : path));
+  const work = listWritable(glob, context).filter((path) => !isOutputPath(path) && !isKeepFile(path));
   const spansProject = braceExpand(glob).some((one) => one.startsWith("**") || /^\*(\/|$)/.test(one));
   return {
     destroys:
