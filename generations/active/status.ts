@@ -7,6 +7,7 @@ import { whyKept } from "../lifecycle/crashes.ts";
 import { SUCCESSES_TO_PROVE } from "../lifecycle/health.ts";
 import { findProposal, getSlot } from "../lifecycle/state.ts";
 import { unknownPlugin } from "../lifecycle/transitions.ts";
+import { parseStoredName } from "../replay/subjects.ts";
 import { describeGrant, listGrants } from "../review/grants.ts";
 import type { GenerationLog } from "../store/history.ts";
 import type { ActiveGeneration } from "./active.ts";
@@ -114,7 +115,7 @@ export async function describePlugin(
   const slot = getSlot(active.head, name);
   const declarations = active.allDeclarations();
   const declaration = declarations.get(name);
-  const usage = journal.usage(name);
+  const usage = new Map([...journal.usage(name)].filter(([stored]) => parseStoredName(stored).kind === "tool"));
   const sum = (key: "calls" | "failures" | "crashes"): number =>
     usage.values().reduce((total, used) => total + used[key], 0);
   const durations = [...usage.values()].flatMap(({ durationsMs }) => durationsMs).sort((a, b) => a - b);

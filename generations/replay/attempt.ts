@@ -1,30 +1,26 @@
 // Runs a build against a recorded call, with no real effect.
 
 import { toError } from "../../base/errors.ts";
-import { withRecorder } from "../../sandbox/effects/effects.ts";
-import { Playback, Recorder, type SideEffects } from "../../sandbox/effects/recording.ts";
-import type { StorageView } from "../../sandbox/effects/storage/draft.ts";
-import { MAX } from "../../sandbox/limits.ts";
+import type { Effects } from "../../sandbox/effects/effects.ts";
+import { Playback, type PlaybackOptions } from "../../sandbox/effects/playback.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
-import type { Job } from "../../sandbox/protocol.ts";
+import type { Environment, Job } from "../../sandbox/protocol.ts";
 import { findRegion } from "../../sandbox/region.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { StoredBuild } from "../store/builds.ts";
-import { clipDetail, type Difference } from "./compare.ts";
 import type { CallRecord } from "./record.ts";
 
-export interface Attempt {
-  outcome?: Outcome;
-  deeds: SideEffects;
-  /** Set if the replay couldn't show what the build would really do, and says why. */
-  obstacle?: Difference;
+export interface Attempt extends Disposable {
+  outcome: Outcome;
+  playback: Playback;
+  tookMs: number;
 }
 
-export interface AttemptOptions {
-  /** The default is the recorded call's tool. */
-  job?: Job;
-  /** Storage to read in place of what the recorded call saw. It is never written. */
-  storage?: StorageView;
+export interface AttemptOptions extends PlaybackOptions {
+  /** They run in turn, until one fails. With none, the attempt succeeds, as a call does that no gate guards. */
+  jobs: Job[];
+  /** Replaces parts of the recorded time and randomness. */
+  environment?: Partial<Environment>;
   /** Keeps the isolate for the build's next attempt. The caller must drop it with `sandbox.forget`. */
   warm?: boolean;
   signal?: AbortSignal;
@@ -35,25 +31,26 @@ export async function attempt(
   sandbox: Sandbox,
   build: StoredBuild,
   record: CallRecord,
-  { job = { type: "tool", name: record.tool }, storage, warm, signal }: AttemptOptions,
+  { jobs, environment: changes, warm, signal, ...playbackOptions }: AttemptOptions,
 ): Promise<Attempt> {
-  const playback = new Playback(build.declaration, sandbox.bounds, record, storage);
-  const recorder = new Recorder(sandbox.bounds.root, MAX.sentBytes);
-  const effects = withRecorder({ handlerFor: (kind) => kind.replay(playback), note: () => undefined }, recorder);
-  const tool = job.type === "tool" ? build.declaration.tools.find(({ name }) => name === job.name) : undefined;
-  if (job.type === "tool" && !tool)
-    return { deeds: recorder.recording.deeds, obstacle: { in: "output", text: `the tool ${job.name} is gone` } };
+  const playback = new Playback(build.declaration, sandbox.bounds, record, playbackOptions);
+  const effects: Effects = { handlerFor: (kind) => kind.replay(playback), note: () => undefined };
   // Older records have no locale or time zone. Their calls ran with the defaults of an empty environment.
-  const region = record.world.region ?? findRegion({});
+  const environment = { ...record.world, region: record.world.region ?? findRegion({}), ...changes };
   // `nested` skips the queue for a worker. A crash's replay needs that: every busy worker may be waiting on the crash.
-  const options = { approved: false, nested: !warm, warm, environment: { ...record.world, region }, signal };
-  const outcome = await (tool
-    ? sandbox.runTool(build, tool.name, record.input, effects, options)
-    : sandbox.run(build, job, record.input, effects, options));
-  if (!outcome.ok && (signal?.aborted || outcome.error.code === "sandbox_unavailable")) throw toError(outcome.error);
-  const { unreplayable, unrecorded } = playback;
-  const text = unreplayable
-    ? `it is not replayable, since a replay can't ${clipDetail(unreplayable)}`
-    : unrecorded && `it needs what the recorded call didn't do: ${clipDetail(unrecorded)}`;
-  return { outcome, deeds: recorder.recording.deeds, obstacle: text ? { in: "unrecorded", text } : undefined };
+  const options = { approved: false, nested: !warm, warm, environment, signal };
+  const startedAt = performance.now();
+  let outcome: Outcome = { ok: true, output: null };
+  for (const job of jobs) {
+    outcome = await (job.type === "tool"
+      ? sandbox.runTool(build, job.name, record.input, effects, options)
+      : sandbox.run(build, job, record.input, effects, options));
+    if (!outcome.ok) break;
+  }
+  const dispose = (): void => playback[Symbol.dispose]();
+  if (!outcome.ok && (signal?.aborted || outcome.error.code === "sandbox_unavailable")) {
+    dispose();
+    throw toError(outcome.error);
+  }
+  return { outcome, playback, tookMs: performance.now() - startedAt, [Symbol.dispose]: dispose };
 }

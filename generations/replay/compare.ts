@@ -1,151 +1,175 @@
-// Describes how a replayed call's result, files, requests and storage differ from those of the recorded call.
+// Describes how the proposed build's run of a call differs from the active build's.
+import { isUtf8 } from "node:buffer";
 import { isDeepStrictEqual } from "node:util";
-import type { Result } from "../../base/errors.ts";
-import { isObject, type Json } from "../../base/json.ts";
-import { clip } from "../../base/text.ts";
-import { type SideEffects, toBytes } from "../../sandbox/effects/recording.ts";
-import { unifiedDiff } from "../review/diff.ts";
-import type { Difference as Shown } from "./report.ts";
+import type { Failure } from "../../base/errors.ts";
+import type { Redactor } from "../../base/secrets/redactor.ts";
+import { type FinalState, listFinalStates } from "../../sandbox/effects/files/final-state.ts";
+import type { Playback } from "../../sandbox/effects/playback.ts";
+import type { Outcome } from "../../sandbox/pool/outcome.ts";
+import { diffActions } from "./actions.ts";
+import type { Attempt } from "./attempt.ts";
+import { toResult } from "./record.ts";
+import { byVerdict, type Subject } from "./report.ts";
+import { clipDetail, diffText, diffValues, listChangedWords, type Mismatch, show } from "./values.ts";
 
-export type Difference = Omit<Shown, "verdict" | "summary">;
+/** This bounds the work for a large result. The report shows fewer. */
+const MAX_MISMATCHES = 1000;
 
-const MAX_SHOWN_CHARS = 200;
-const MAX_DIFF_CHARS = 2000;
-
-export const clipDetail = (text: string): string => clip(text, MAX_SHOWN_CHARS);
-
-/** Replaces a long value with the start of its JSON text. */
-export function clipJson(value: Json, maxChars: number): Json {
-  const json = JSON.stringify(value);
-  return json.length > maxChars ? clip(json, maxChars) : value;
+export interface Comparing {
+  kind: Subject["kind"];
+  /** The call's input, as JSON. */
+  input: string;
+  /** Text is redacted before it is cut, since half of a secret can't be recognised later. */
+  redactor: Redactor;
+  /** Whether the active build is known to keep such a key. If not, a new key is the proposed build's own addition. */
+  isKnownKey(key: string): boolean;
 }
 
-const show = (value: unknown): string => clipDetail(JSON.stringify(value));
+export const describeFailure = ({ code, message }: Failure): string => `${code}: ${clipDetail(message)}`;
 
-function diffText(where: Difference["in"], name: string, before: string, after: string): Difference {
-  if (before.includes("\n") || after.includes("\n")) {
-    return { in: where, text: `${name} differs`, diff: clip(unifiedDiff(before, after, 1), MAX_DIFF_CHARS) };
+function* diffResults(before: Outcome, after: Outcome, { input, redactor }: Comparing): Generator<Mismatch> {
+  const [was, is] = [redactor.json(toResult(before)), redactor.json(toResult(after))];
+  const place = { in: "output", name: "output", pattern: "output" } as const;
+  if (was.ok && is.ok) return yield* diffValues(place, was.output, is.output, input);
+  if (isDeepStrictEqual(was, is)) return;
+  const then = was.ok ? `gave ${show(was.output)}` : `failed (${describeFailure(was.error)})`;
+  const now = is.ok ? `gives ${show(is.output)}` : `fails (${describeFailure(is.error)})`;
+  const failure = !after.ok && after.blame !== "none" ? "crashes" : "fails";
+  const summary = is.ok ? "it no longer fails" : was.ok ? `it now ${failure}` : `it ${failure} with another error`;
+  const words = !was.ok && !is.ok ? listChangedWords("error", JSON.stringify(was), JSON.stringify(is)) : undefined;
+  yield { in: "output", verdict: "different", summary, text: `it ${then}, and now ${now}`, words };
+}
+
+/** A gate is compared by what it decides. The words of a veto may change. */
+function* diffDecisions(before: Outcome, after: Outcome, { redactor }: Comparing): Generator<Mismatch> {
+  const decide = (outcome: Outcome): string =>
+    outcome.ok ? "allows" : outcome.error.code === "tool_error" && !outcome.place ? "vetoes" : "fails on";
+  if (decide(before) === decide(after)) return;
+  const reason = (outcome: Outcome): string =>
+    outcome.ok ? "" : ` (${clipDetail(redactor.text(outcome.error.message))})`;
+  const past = before.ok ? "allowed" : decide(before) === "vetoes" ? "vetoed" : "failed on";
+  const summary = `it now ${decide(after)} what it ${past}`;
+  const text = `it ${past} this call${reason(before)}, and now ${decide(after)} it${reason(after)}`;
+  yield { in: "decision", verdict: "different", summary, text };
+}
+
+function* diffFile(path: string, was: FinalState, is: FinalState, redactor: Redactor): Generator<Mismatch> {
+  const common = { in: "files", verdict: "different" } as const;
+  const toText = (bytes: Buffer): string | undefined => (isUtf8(bytes) ? redactor.text(bytes.toString()) : undefined);
+  const isWhole = ({ how }: FinalState): boolean => how === "written" || how === "left as it was";
+  if (was.bytes && is.bytes && (was.how === is.how || (isWhole(was) && isWhole(is)))) {
+    if (!was.bytes.equals(is.bytes)) {
+      const [old, now] = [toText(was.bytes), toText(is.bytes)];
+      const place = { in: "files", name: path, pattern: "a file's content" } as const;
+      yield old !== undefined && now !== undefined
+        ? diffText(place, old, now)
+        : { ...common, summary: `${place.pattern} changed`, text: `${path} differs, and is not text` };
+    }
+  } else if (was.how !== is.how) {
+    const isDropped = is.how === "left as it was";
+    const change = isDropped
+      ? `no longer ${was.how}`
+      : `now ${is.how}${was.how === "left as it was" ? "" : `, not ${was.how}`}`;
+    const content = !isDropped && is.bytes && toText(is.bytes);
+    const summary = `a file is ${change.replace(/ (from|to) .+/s, "")}`;
+    yield { ...common, summary, text: `${path} is ${change}${content ? `: ${show(content)}` : ""}` };
+    return;
   }
-  // A long line is shown from just before its first difference.
-  let same = 0;
-  while (same < before.length && before[same] === after[same]) same++;
-  const from = same > MAX_SHOWN_CHARS / 2 ? same - 20 : 0;
-  const part = (text: string): string => show(from > 0 ? `…${text.slice(from)}` : text);
-  return { in: where, text: `${name} was ${part(before)}, and is now ${part(after)}` };
+  if (was.mode !== undefined && is.mode !== undefined && was.mode !== is.mode) {
+    const text = `the mode of ${path} was ${was.mode.toString(8)}, and is now ${is.mode.toString(8)}`;
+    yield { ...common, summary: "a file's mode changed", text };
+  }
 }
 
-function* diffValues(where: Difference["in"], name: string, before: unknown, after: unknown): Generator<Difference> {
-  if (isDeepStrictEqual(before, after)) return;
-  if (before === undefined) yield { in: where, text: `${name} is new: ${show(after)}` };
-  else if (after === undefined) yield { in: where, text: `${name} is gone: it was ${show(before)}` };
-  else if (typeof before === "string" && typeof after === "string") yield diffText(where, name, before, after);
-  else if (isObject(before) && isObject(after)) {
-    const [old, now] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
-    for (const key of new Set([...old.keys(), ...now.keys()])) {
-      yield* diffValues(where, `${name}.${clip(key, 60)}`, old.get(key), now.get(key));
-    }
-  } else if (Array.isArray(before) && Array.isArray(after)) {
-    for (let index = 0; index < Math.max(before.length, after.length); index++) {
-      yield* diffValues(where, `${name}[${index}]`, before[index], after[index]);
-    }
-  } else yield { in: where, text: `${name} was ${show(before)}, and is now ${show(after)}` };
+async function diffFiles(before: Playback, after: Playback, { redactor }: Comparing): Promise<Mismatch[]> {
+  const found: Mismatch[] = [];
+  const oneSided: Record<"dropped" | "added", { path: string; state: FinalState; mismatch: Mismatch }[]> = {
+    dropped: [],
+    added: [],
+  };
+  for await (const [path, was, is] of listFinalStates([before, after])) {
+    const mismatches = [...diffFile(path, was, is, redactor)];
+    const [mismatch] = mismatches;
+    if (mismatch && !was.bytes !== !is.bytes)
+      oneSided[was.bytes ? "dropped" : "added"].push({ path, state: was.bytes ? was : is, mismatch });
+    if (found.push(...mismatches) > MAX_MISMATCHES) break;
+  }
+  // A file's name may hold the time or a random word.
+  for (const [index, was] of oneSided.dropped.entries()) {
+    const is = oneSided.added[index];
+    if (!is) break;
+    const words = listChangedWords("a file", `${was.path}\n${was.state.bytes}`, `${is.path}\n${is.state.bytes}`);
+    for (const { mismatch } of [was, is]) mismatch.words = words;
+  }
+  return found;
 }
 
-function* diffResults(before: Result, after: Result): Generator<Difference> {
-  if (before.ok && after.ok) return yield* diffValues("output", "output", before.output, after.output);
-  if (isDeepStrictEqual(before, after)) return;
-  const failure = ({ error }: Result & { ok: false }): string => `${error.code}: ${clipDetail(error.message)}`;
-  const was = before.ok ? `gave ${show(before.output)}` : `failed (${failure(before)})`;
-  const is = after.ok ? `gives ${show(after.output)}` : `fails (${failure(after)})`;
-  yield { in: "output", text: `it ${was}, and now ${is}` };
-}
-
-type FinalState = { how: "written" | "appended to"; bytes: Buffer } | { how: "removed" | `moved from ${string}` };
-
-/** Reduces a call's file operations to their net effect on each path. */
-function findFinalStates(files: SideEffects["files"]): Map<string, FinalState> {
-  const states = new Map<string, FinalState>();
-  const made = new Set<string>();
-  /** The changes to parts of each file, such as its mode. They move with the file. */
-  const edits = new Map<string, Map<string, Buffer>>();
-  for (const { op, path, content = "", to = "", part = "" } of files) {
-    if (op === "edit") {
-      edits.set(path, (edits.get(path) ?? new Map()).set(part, toBytes(content)));
+function* diffStorage(before: Playback, after: Playback, comparing: Comparing): Generator<Mismatch> {
+  const [old, now] = [before.storage, after.storage];
+  const parse = (json: string | undefined): unknown => json && comparing.redactor.json({ json: JSON.parse(json) }).json;
+  const original = new Map([...(now?.read ?? []), ...(old?.read ?? [])]);
+  const keys = [...new Set([...(old?.writes.keys() ?? []), ...(now?.writes.keys() ?? [])])];
+  const [dropped, added] = [now, old].map((side) => keys.filter((key) => !side?.writes.has(key))) as [
+    string[],
+    string[],
+  ];
+  for (const key of keys) {
+    const [was, is] = [old, now].map((side) => (side?.writes.has(key) ? side.writes.get(key) : original.get(key)));
+    const [wrote, writes] = [old?.writes.has(key), now?.writes.has(key)];
+    if (was === is && ((wrote && writes) || original.has(key))) continue;
+    const place = { in: "storage", name: `storage[${show(key)}]`, pattern: "a stored value" } as const;
+    const isOwn = !wrote && !old?.read.has(key) && !comparing.isKnownKey(key);
+    if (isOwn && is === undefined) continue;
+    if (was !== undefined && is !== undefined && !isOwn) {
+      yield* diffValues(place, parse(was), parse(is), comparing.input);
       continue;
     }
-    const state = states.get(path);
-    if (op === "write") made.add(path);
-    if (op === "write" || op === "append") {
-      const start = op === "append" && state && "bytes" in state ? state.bytes : Buffer.alloc(0);
-      const how = op === "write" || state?.how === "written" || state?.how === "removed" ? "written" : "appended to";
-      states.set(path, { how, bytes: Buffer.concat([start, toBytes(content)]) });
-      continue;
+    const value = writes ? is : was;
+    const change = `${writes ? "now" : "no longer"} ${value === undefined ? "deleted" : "set"}`;
+    // A key may hold the time or a random word.
+    const index = (writes ? added : dropped).indexOf(key);
+    const [from, to] = [dropped[index], added[index]];
+    const words =
+      from && to
+        ? listChangedWords("a key", `${from}\n${old?.writes.get(from)}`, `${to}\n${now?.writes.get(to)}`)
+        : undefined;
+    yield {
+      in: "storage",
+      verdict: isOwn ? "extended" : "different",
+      summary: isOwn ? "it keeps a new key in storage" : `a stored value is ${change}`,
+      text: `${place.name} is ${change}${value === undefined ? "" : ` to ${show(parse(value))}`}`,
+      words,
+    };
+  }
+}
+
+/** Worst first. */
+export async function compare(before: Attempt, after: Attempt, comparing: Comparing): Promise<Mismatch[]> {
+  const found: Mismatch[] = [];
+  const add = (mismatches: Iterable<Mismatch>): void => {
+    // However many fields were gained, a real difference after them must still be found.
+    let gained = 0;
+    for (const mismatch of mismatches) {
+      if (mismatch.verdict === "extended" && ++gained > MAX_MISMATCHES) continue;
+      if (found.push(mismatch) > MAX_MISMATCHES + gained) break;
     }
-    if (op === "rename") states.set(to, state?.how === "written" ? state : { how: `moved from ${path}` });
-    if (op === "rename") edits.set(to, edits.get(path) ?? new Map());
-    edits.delete(path);
-    // A file that was written and then renamed was only a temporary file, so it isn't reported.
-    if (op === "rename" && made.has(path)) states.delete(path);
-    else states.set(path, { how: "removed" });
-  }
-  for (const [path, parts] of edits)
-    for (const [part, bytes] of parts) states.set(`${path} (${part})`, { how: "written", bytes });
-  return states;
-}
-
-function* diffFiles(before: SideEffects["files"], after: SideEffects["files"]): Generator<Difference> {
-  const [old, now] = [findFinalStates(before), findFinalStates(after)];
-  for (const path of new Set([...old.keys(), ...now.keys()])) {
-    const [was, is] = [old.get(path), now.get(path)];
-    if (isDeepStrictEqual(was, is)) continue;
-    if (was && is && was.how === is.how && "bytes" in was && "bytes" in is) {
-      yield diffText("files", path, was.bytes.toString(), is.bytes.toString());
-    } else if (!is) yield { in: "files", text: `${path} is no longer ${was?.how}` };
-    else {
-      const content = "bytes" in is ? `: ${show(is.bytes.toString())}` : "";
-      yield { in: "files", text: `${path} is now ${is.how}${was ? `, not ${was.how}` : ""}${content}` };
+  };
+  const [old, now] = [before.playback, after.playback];
+  const obstacle = now.obstacle ?? old.obstacle;
+  if (obstacle) {
+    const { summary, text } = comparing.redactor.json(obstacle);
+    const whose = now.obstacle ? "" : "the active version can't be replayed: ";
+    add([
+      { in: "unrecorded", verdict: "unknown", summary: whose + clipDetail(summary), text: whose + clipDetail(text) },
+    ]);
+  } else {
+    add((comparing.kind === "gate" ? diffDecisions : diffResults)(before.outcome, after.outcome, comparing));
+    // A call that fails commits nothing.
+    if (before.outcome.ok && after.outcome.ok) {
+      add(await diffFiles(old, now, comparing));
+      add(diffStorage(old, now, comparing));
     }
   }
-}
-
-function* diffRequests(before: SideEffects["requests"], after: SideEffects["requests"]): Generator<Difference> {
-  const [old, now] = [Map.groupBy(before, ({ asked }) => asked), Map.groupBy(after, ({ asked }) => asked)];
-  for (const asked of new Set([...old.keys(), ...now.keys()])) {
-    const [was, is] = [old.get(asked) ?? [], now.get(asked) ?? []];
-    const details = (list: SideEffects["requests"]): string =>
-      [...new Set(list.map(({ detail }) => detail))].sort().join(" | ");
-    const name = clipDetail(asked);
-    if (is.length === 0) yield { in: "requests", text: `no longer asks: ${name}` };
-    else if (was.length === 0) yield { in: "requests", text: `now asks: ${name}` };
-    else if (was.length !== is.length)
-      yield { in: "requests", text: `asks ${is.length} times, not ${was.length}: ${name}` };
-    else if (details(was) !== details(is))
-      yield diffText("requests", `the list of headers of ${name}`, details(was), details(is));
-  }
-}
-
-function* diffStorage(before: SideEffects["storage"], after: SideEffects["storage"]): Generator<Difference> {
-  const [old, now] = [new Map(before), new Map(after)];
-  for (const key of new Set([...old.keys(), ...now.keys()])) {
-    const [was, is] = [old.get(key), now.get(key)];
-    const name = `storage[${show(key)}]`;
-    const describeWrite = (json: string | null): string => (json === null ? "deleted" : `set to ${clipDetail(json)}`);
-    if (was && is) yield* diffValues("storage", name, JSON.parse(was) as Json, JSON.parse(is) as Json);
-    else if (is === undefined) yield { in: "storage", text: `${name} is no longer ${describeWrite(was ?? null)}` };
-    else if (was !== is) yield { in: "storage", text: `${name} is now ${describeWrite(is)}` };
-  }
-}
-
-interface Behaviour {
-  result: Result;
-  deeds: SideEffects;
-}
-
-export function* findDifferences(before: Behaviour, after: Behaviour): Generator<Difference> {
-  yield* diffResults(before.result, after.result);
-  yield* diffFiles(before.deeds.files, after.deeds.files);
-  yield* diffRequests(before.deeds.requests, after.deeds.requests);
-  // A call that fails commits nothing.
-  const committed = ({ result, deeds }: Behaviour): SideEffects["storage"] => (result.ok ? deeds.storage : []);
-  yield* diffStorage(committed(before), committed(after));
+  add(diffActions(old, now, comparing.redactor));
+  return found.sort(byVerdict);
 }

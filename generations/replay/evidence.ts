@@ -37,16 +37,20 @@ function recordInputOnly(sandbox: Sandbox, { sourceHash, declaration }: StoredBu
   };
 }
 
-const crashes = ({ outcome, obstacle }: Attempt): boolean =>
-  !obstacle && outcome?.ok === false && outcome.blame !== "none";
+const crashes = async (running: Promise<Attempt>): Promise<boolean> => {
+  using attempted = await running;
+  const { outcome, playback } = attempted;
+  return !playback.obstacle && !outcome.ok && outcome.blame !== "none";
+};
 
 /** Finds the jobs of another build that match the crashed one. Its gates and subscribers may be in another order. */
 function findMatchingJobs(other: StoredBuild, build: StoredBuild, { job, input }: CrashedCall): Job[] {
-  const { gates, subscriptions } = other.declaration;
+  const { tools, gates, subscriptions } = other.declaration;
   if (job.type === "gate") {
     const gated = isObject(input) ? String(input.tool) : "";
-    return gates.flatMap(({ tools }, index) => (tools.includes(gated) ? [{ ...job, index }] : []));
+    return gates.flatMap((gate, index) => (gate.tools.includes(gated) ? [{ ...job, index }] : []));
   }
+  if (job.type === "tool") return tools.some(({ name }) => name === job.name) ? [job] : [];
   if (job.type !== "event") return [job];
   const eventType = build.declaration.subscriptions[job.index]?.type;
   return subscriptions.flatMap(({ type }, index) => (type === eventType ? [{ ...job, index }] : []));
@@ -77,8 +81,8 @@ export async function gatherEvidence(
 
   const absence = slot.isStorageSettled ? undefined : findAbsence(store, build);
   if (absence) {
-    const crashesWith = async (storage: StorageView): Promise<boolean> =>
-      crashes(await attempt(sandbox, build, record, { job: call.job, storage, signal }));
+    const crashesWith = (storage: StorageView): Promise<boolean> =>
+      crashes(attempt(sandbox, build, record, { jobs: [call.job], storage, signal }));
     const today = store.storage.view(plugin);
     const copy = (generation: number): StorageView => store.copies.view(plugin, generation, today);
     const isStorageAtFault =
@@ -91,7 +95,7 @@ export async function gatherEvidence(
   const earlier = slot.health.state === "probation" ? store.builds.find(slot.earlier.at(-1)?.build.id) : undefined;
   if (!earlier) return {};
   for (const job of findMatchingJobs(earlier, build, call)) {
-    if (crashes(await attempt(sandbox, earlier, record, { job, signal }))) return { sharedWith: earlier.id };
+    if (await crashes(attempt(sandbox, earlier, record, { jobs: [job], signal }))) return { sharedWith: earlier.id };
   }
   return {};
 }

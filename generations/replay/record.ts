@@ -7,7 +7,6 @@ import type { Environment } from "../../sandbox/protocol.ts";
 /** One real call, with all that a replay needs. It is stored as JSON, so its field names are fixed. */
 export interface CallRecord extends RecordedCall {
   tool: string;
-  time: number;
   version: string;
   sourceHash: string;
   /** The input as the caller gave it, before defaults were applied. */

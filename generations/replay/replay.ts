@@ -1,61 +1,206 @@
-import { randomUUID } from "node:crypto";
+// Runs a plugin's recorded calls against its proposed build and its active one, with no real effect.
+import { isObject } from "../../base/json.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { getSlot } from "../lifecycle/state.ts";
 import type { StoredBuild } from "../store/builds.ts";
-import { attempt } from "./attempt.ts";
-import { clipDetail, clipJson, findDifferences } from "./compare.ts";
-import { readsHidden } from "./for-agent.ts";
-import { toResult } from "./record.ts";
-import type { Difference, PastCall, StoredReplay } from "./report.ts";
+import type { RecordSummary } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
+import { type Judgement, judgeCall } from "./judge-call.ts";
+import { Pair } from "./pair.ts";
+import { findFate } from "./past-crash.ts";
+import type { CallRecord } from "./record.ts";
+import type { Difference, Finding, PastCall, PastCrash, StoredReplay } from "./report.ts";
+import { confirmSlowness, SLOWER } from "./slowness.ts";
+import { listJobs, parseStoredName } from "./subjects.ts";
+import { clipJson, type Mismatch } from "./values.ts";
+
+/** No further call of a tool is replayed once its calls have taken this long, since each might take its time limit. */
+const TOOL_MS = 30_000;
+const MAX_DIFFERENCES = 10;
+const MAX_INPUT_CHARS = 2000;
+/** A second run of a call can show what the first left in a module variable. Further identical calls share its verdict. */
+const RUNS_OF_ONE_CALL = 2;
+/** A tool's suspects are timed from the slowest down, until this many turn out not to be slower. */
+const CLEARED_SUSPECTS = 2;
+
+type ReplayDependencies = Dependencies<"store" | "sandbox">;
 
 export interface ReplayOptions {
+  /** An earlier replay of this source. What still holds of it is kept. */
   known?: StoredReplay;
+  /** Also replays again the calls whose verdict may have changed with the project, or with a second try. */
   retry?: boolean;
   signal?: AbortSignal;
 }
 
-/** Runs a plugin's recorded calls against another build, with no real effect. The result is not redacted yet. */
-export async function replay(
-  { store, sandbox }: Dependencies<"store" | "sandbox">,
-  build: StoredBuild,
-  { known, signal }: ReplayOptions,
-): Promise<StoredReplay> {
-  const slot = getSlot(store.head, build.declaration.name);
-  const records = store.records.list(build.declaration.name);
-  const [covered, against] = [records.map(({ id }) => id), slot.build?.id ?? null];
-  if (known?.build === build.id && known.against === against && `${known.covered}` === `${covered}`) return known;
-  const replayed: StoredReplay = { build: build.id, against, time: Date.now(), covered, findings: [], crashes: [] };
-  const proposed = { ...build, id: randomUUID() };
-  try {
-    for (const { id } of records) {
-      const record = await store.records.load(id);
-      if (!record) continue;
-      const { tool, time, result, version } = record;
-      const call: PastCall = { id, kind: "tool", tool, time, input: clipJson(record.input, 2000) };
-      if (readsHidden(record)) call.withheld = "details";
-      const { outcome, deeds, obstacle } = await attempt(sandbox, proposed, record, { warm: true, signal });
-      if (record.crashed && !result.ok) {
-        const now = obstacle || !outcome ? "unknown" : outcome.ok || outcome.blame === "none" ? "fixed" : "crashes";
-        const detail = obstacle?.text ?? clipDetail(JSON.stringify(outcome && toResult(outcome)));
-        replayed.crashes.push({ ...call, version, was: result.error, now, detail });
-        continue;
-      }
-      const seen = outcome && store.head.redactor.json({ result: toResult(outcome), deeds });
-      const found = obstacle ? [obstacle] : seen ? [...findDifferences(record, seen)] : [];
-      const verdict = obstacle?.in === "unrecorded" ? "unknown" : "different";
-      const differences = found.map(
-        (one): Difference => ({ ...one, verdict, summary: one.text.split(/:| was /)[0] ?? "" }),
-      );
-      const fails = result.ok && !obstacle && !outcome?.ok;
-      replayed.findings.push({
-        ...call,
-        verdict: found.length ? verdict : "same",
-        differences,
-        ...(fails && { fails }),
-      });
-    }
-  } finally {
-    sandbox.forget(proposed.id);
+/** The state of one tool's, gate's or subscriber's replay. */
+interface Progress {
+  spentMs: number;
+  /** See `discountNoise`. */
+  steady: Set<string>;
+  /** The judgements of each distinct call, by its fingerprint. */
+  judged: Map<string, Judgement[]>;
+  suspects: Map<Judgement, Finding[]>;
+}
+
+function toPastCall({ id, tool, input, time }: RecordSummary): PastCall {
+  const subject = parseStoredName(tool);
+  const shown = subject.kind === "gate" && isObject(input) ? (input.input ?? null) : input;
+  return { id, ...subject, input: clipJson(shown, MAX_INPUT_CHARS), time };
+}
+
+/** Puts one difference of each kind first, so that a long run of like ones hides no other. */
+function toFinding(call: PastCall, mismatches: Mismatch[]): Finding {
+  const firsts = new Set([...Map.groupBy(mismatches, ({ summary }) => summary).values()].map(([first]) => first));
+  const shown = new Set([...firsts, ...mismatches].slice(0, firsts.size + MAX_DIFFERENCES));
+  const kept = new Set([...shown].slice(0, MAX_DIFFERENCES));
+  const differences = mismatches.filter((one) => kept.has(one)).map(({ words: _, source: __, ...one }) => one);
+  const more = mismatches.length - differences.length;
+  return { ...call, verdict: differences[0]?.verdict ?? "same", differences, ...(more > 0 && { more }) };
+}
+
+const because = (verdict: Difference["verdict"], where: Difference["in"], text: string): Mismatch[] => [
+  { in: where, verdict, summary: text, text },
+];
+
+const OUT_OF_TIME = `it was not replayed, since the calls before it took over ${TOOL_MS / 1000} seconds`;
+
+/** A plugin that was removed or reverted to nothing is compared with the last build that it had. */
+function findBaseline({ builds, history }: Store, plugin: string, active: string | null): StoredBuild | undefined {
+  const ids = [active, ...history.changesTo(plugin).map(({ id }) => id)];
+  return ids
+    .values()
+    .map((id) => builds.find(id ?? undefined))
+    .find(Boolean);
+}
+
+class Replayer {
+  readonly findings: Finding[] = [];
+  readonly crashes: PastCrash[] = [];
+  readonly #store: Store;
+  readonly #pair: Pair;
+  /** The tools that the active build has recorded calls of. */
+  readonly #calledSince: Set<string>;
+  readonly #progress = new Map<string, Progress>();
+
+  constructor(store: Store, pair: Pair, all: RecordSummary[]) {
+    this.#store = store;
+    this.#pair = pair;
+    const own = all.filter(({ sourceHash, crashed }) => !crashed && sourceHash === pair.builds.active.sourceHash);
+    this.#calledSince = new Set(own.map(({ tool }) => tool));
   }
-  return replayed;
+
+  async add(summary: RecordSummary): Promise<void> {
+    const progress = this.#progress.get(summary.tool) ?? {
+      spentMs: 0,
+      steady: new Set(),
+      judged: new Map(),
+      suspects: new Map(),
+    };
+    this.#progress.set(summary.tool, progress);
+    const startedAt = performance.now();
+    await (summary.crashed ? this.#addCrash(summary, progress) : this.#addCall(summary, progress));
+    progress.spentMs += performance.now() - startedAt;
+  }
+
+  #has(side: "active" | "proposed", { tool }: RecordSummary): boolean {
+    return listJobs(this.#pair.builds[side].declaration, parseStoredName(tool)).length > 0;
+  }
+
+  async #addCall(summary: RecordSummary, progress: Progress): Promise<void> {
+    const call = toPastCall(summary);
+    if (!this.#has("active", summary)) return;
+    if (call.kind === "tool" && !this.#has("proposed", summary))
+      return void this.findings.push(toFinding(call, because("different", "output", `the tool ${call.tool} is gone`)));
+
+    const fingerprint = `${summary.sourceHash} ${summary.fingerprint}`;
+    const earlier = progress.judged.get(fingerprint) ?? [];
+    if (earlier.length < RUNS_OF_ONE_CALL && progress.spentMs < TOOL_MS) {
+      const record = await this.#store.records.load(summary.id);
+      if (!record) return;
+      progress.judged.set(fingerprint, earlier);
+      earlier.push(await judgeCall(this.#pair, record, progress.steady));
+    }
+    const judgement = earlier.at(-1);
+    if (!judgement) return void this.findings.push(toFinding(call, because("unknown", "unrecorded", OUT_OF_TIME)));
+
+    const { mismatches, isUnusable, slowness, ...facts } = judgement;
+    // An older build's call that the active one can't run is out of date, once the tool has newer calls in its place.
+    const isOlder = summary.sourceHash !== this.#pair.builds.active.sourceHash;
+    if (isUnusable && isOlder && this.#calledSince.has(summary.tool)) return;
+    const finding = { ...toFinding(call, mismatches), ...facts };
+    this.findings.push(finding);
+    if (slowness.excessMs > 0 && finding.verdict !== "different")
+      progress.suspects.set(judgement, [...(progress.suspects.get(judgement) ?? []), finding]);
+  }
+
+  async #addCrash(summary: RecordSummary, progress: Progress): Promise<void> {
+    const record: CallRecord | undefined = this.#has("proposed", summary)
+      ? await this.#store.records.load(summary.id)
+      : undefined;
+    if (!record || record.result.ok) return;
+    const crash = { ...toPastCall(summary), version: record.version, was: record.result.error };
+    if (progress.spentMs >= TOOL_MS) return void this.crashes.push({ ...crash, now: "unknown", detail: OUT_OF_TIME });
+    const { redactor } = this.#store.head;
+    const fate = await findFate(this.#pair, "proposed", record, redactor);
+    const isOlder = record.sourceHash !== this.#pair.builds.active.sourceHash && this.#has("active", summary);
+    const wasFixed = isOlder && (await findFate(this.#pair, "active", record, redactor)).now === "fixed";
+    // A crash that an earlier build fixed is a call like any other, and is listed as a crash only if it is back.
+    if (!wasFixed || fate.now === "crashes") this.crashes.push({ ...crash, ...fate });
+    if (wasFixed) await this.#addCall(summary, progress);
+  }
+
+  /** Times the calls that may have become slower. That comes last, when nothing else of the replay is running. */
+  async timeSuspects(): Promise<void> {
+    for (const { suspects } of this.#progress.values()) {
+      const deadline = performance.now() + TOOL_MS;
+      let [cleared, confirmed] = [0, 0];
+      for (const [{ slowness }, findings] of [...suspects].sort(
+        ([a], [b]) => b.slowness.excessMs - a.slowness.excessMs,
+      )) {
+        if (cleared >= CLEARED_SUSPECTS || performance.now() > deadline) break;
+        const record = await this.#store.records.load(findings[0]?.id ?? 0);
+        // Once a tool is known to be slower, noise can't raise the alarm, and one run is enough for each further call.
+        const slower =
+          record && (await confirmSlowness(this.#pair, record, slowness.instead, confirmed > 0 ? 1 : SLOWER.runs));
+        if (slower) confirmed++;
+        else cleared++;
+        for (const one of slower ? findings : [])
+          Object.assign(one, { verdict: "different", differences: [slower, ...one.differences] });
+      }
+    }
+  }
+}
+
+/** Returns `known` itself if nothing needed replaying. Any other result is not redacted yet. */
+export async function replay(
+  deps: ReplayDependencies,
+  proposed: StoredBuild,
+  { known, retry, signal }: ReplayOptions,
+): Promise<StoredReplay> {
+  const { store } = deps;
+  const plugin = proposed.declaration.name;
+  const against = getSlot(store.head, plugin).build?.id ?? null;
+  const all = store.records.list(plugin);
+  const covered = all.map(({ id }) => id);
+
+  const usable = known?.build === proposed.id && known.against === against ? known : undefined;
+  const mayChange = (one: Finding): boolean => one.usedToday === true || one.verdict === "unknown";
+  const redone =
+    retry && usable
+      ? [...usable.findings.filter(mayChange), ...usable.crashes.filter(({ now }) => now !== "fixed")]
+      : [];
+  const done = new Set(usable?.covered).difference(new Set(redone.map(({ id }) => id))).intersection(new Set(covered));
+  if (usable && done.size === covered.length && done.size === usable.covered.length) return usable;
+  const keep = <Call extends PastCall>(calls: Call[] = [], added: Call[] = []): Call[] =>
+    [...calls.filter(({ id }) => done.has(id)), ...added].sort((a, b) => a.id - b.id);
+
+  const active = all.length > 0 ? findBaseline(store, plugin, against) : undefined;
+  const programs = active?.id === against ? active.declaration.permissions.exec : [];
+  using pair = active && new Pair(deps, { active, proposed, programs }, signal);
+  const replayer = pair && new Replayer(store, pair, all);
+  for (const summary of all) if (!done.has(summary.id)) await replayer?.add(summary);
+  await replayer?.timeSuspects();
+  const [findings, crashes] = [keep(usable?.findings, replayer?.findings), keep(usable?.crashes, replayer?.crashes)];
+  return { build: proposed.id, against, time: Date.now(), covered, findings, crashes };
 }

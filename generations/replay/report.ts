@@ -53,7 +53,8 @@ export interface Finding extends PastCall {
 export interface PastCrash extends PastCall {
   version: string;
   was: Failure;
-  now: "fixed" | "crashes" | "unknown";
+  /** `fails`: it ends with an error that the plugin didn't mean, such as ENOENT. */
+  now: "fixed" | "crashes" | "fails" | "unknown";
   detail: string;
 }
 

@@ -11,12 +11,14 @@ import type { Environment, Job } from "../../sandbox/protocol.ts";
 import { newSeed } from "../../sandbox/sandbox.ts";
 import type { Rechecker } from "../active/recheck.ts";
 import type { SubjectCall } from "../checkpointer.ts";
-import type { Verdict } from "../lifecycle/health.ts";
 import { getSlot } from "../lifecycle/state.ts";
+import type { CallRecord } from "../replay/record.ts";
+import type { Subject } from "../replay/report.ts";
+import { toStoredName } from "../replay/subjects.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import { runAllOrNothing } from "./attempts.ts";
 import { createRecord } from "./create-record.ts";
-import { type JudgeContext, judgeRun } from "./judge.ts";
+import { type FinishedRun, type JudgeContext, judgeRun } from "./judge.ts";
 import { type LiveContext, LiveEffects, type RetryState, type RunInfo } from "./live.ts";
 
 type GatedCall = { tool: string; input: Json };
@@ -26,12 +28,25 @@ interface RunnerOptions extends JudgeContext {
   rechecker: Rechecker;
 }
 
+interface RecordedRun extends Pick<FinishedRun, "success"> {
+  subject: Subject;
+  about: Pick<RunInfo, "call" | "subject"> & { signal: AbortSignal };
+  /** The input before defaults were applied. */
+  given?: Json;
+  /** The recorder of the plugin's gates that have already allowed this call. */
+  earlier?: Recorder;
+  /** If the run succeeds, this takes the recorder for the next gate, and nothing is stored yet. */
+  keep?(recorder: Recorder | undefined): void;
+}
+
 /** Runs approved builds with real effects, and has each outcome counted, recorded and judged. */
 export class Runner {
   readonly #options: RunnerOptions;
   readonly #running = new WeakMap<Call, LiveEffects>();
   /** Each call's input before defaults were applied, so that a replay applies the new build's defaults. */
   readonly #given = new WeakMap<Call, Json>();
+  /** See `RecordedRun.earlier`. The keys are build ids. */
+  readonly #gating = new WeakMap<Call, Map<string, Recorder | undefined>>();
 
   constructor(options: RunnerOptions) {
     this.#options = options;
@@ -84,42 +99,58 @@ export class Runner {
     });
   }
 
-  async tool(build: StoredBuild, name: string, input: Json, call: Call): Promise<Json> {
+  /** Runs a job, and has it counted, recorded and judged. */
+  async #runRecorded(
+    build: StoredBuild,
+    job: Job,
+    input: Json,
+    { subject, about, given = input, success, earlier, keep }: RecordedRun,
+  ): Promise<Result> {
     const { store, sandbox } = this.#options;
-    const { signal } = call;
-    const job: Job = { type: "tool", name };
+    const { name: plugin } = build.declaration;
+    const { call, signal } = about;
     const startedAt = performance.now();
     let time = Date.now();
     let recorder: Recorder | undefined;
     const { recording } = store.lastHead;
-    const { health, earlier } = getSlot(store.lastHead, build.declaration.name);
-    const mayBeReverted = health.state === "probation" && earlier.length > 0;
+    const slot = getSlot(store.lastHead, plugin);
+    const mayBeReverted = slot.health.state === "probation" && slot.earlier.length > 0;
     const environment: Environment = { seed: newSeed(), region: sandbox.region };
-    const about = { by: name, call, isTool: true, signal, environment };
-    const outcome = await this.#run(build, job, input, about, (live) => {
-      this.#running.set(call, live);
-      live.transaction.register(call);
+    const isTool = subject.kind === "tool";
+    const by = isTool ? subject.tool : `a ${subject.kind} of ${plugin}`;
+    const outcome = await this.#run(build, job, input, { ...about, by, isTool, environment }, (live) => {
+      if (isTool && call) {
+        this.#running.set(call, live);
+        live.transaction.register(call);
+      }
       time = Date.now();
-      recorder = recording || mayBeReverted ? new Recorder(sandbox.bounds.root) : undefined;
+      // An attempt that restarts gets a new recorder.
+      if (recording || mayBeReverted) recorder = (!recorder && earlier) || new Recorder(sandbox.bounds.root);
       return recorder ? withRecorder(live, recorder) : live;
     });
 
-    const crashed = !outcome.ok && outcome.blame !== "none";
-    const given = this.#given.get(call) ?? input;
-    const record = recorder && createRecord(recorder, build, outcome, { tool: name, input: given, time, environment });
-    await store.journal.count(build.declaration.name, name, {
-      ok: outcome.ok,
-      crashed,
-      durationMs: performance.now() - startedAt,
-      record: recording ? record : undefined,
-    });
-    const result = await judgeRun(this.#options, build, outcome, {
-      in: name,
-      input: given,
+    const tool = toStoredName(subject);
+    let record: CallRecord | undefined;
+    if (outcome.ok && keep) keep(recorder);
+    else {
+      record = recorder && createRecord(recorder, build, outcome, { tool, input: given, time, environment });
+      await store.journal.count(plugin, tool, {
+        ok: outcome.ok,
+        crashed: !outcome.ok && outcome.blame !== "none",
+        durationMs: performance.now() - startedAt,
+        record: recording ? record : undefined,
+      });
+    }
+    const run = { in: isTool ? tool : subject.kind, input: given, success, job, record, signal };
+    return judgeRun(this.#options, build, outcome, run);
+  }
+
+  async tool(build: StoredBuild, name: string, input: Json, call: Call): Promise<Json> {
+    const result = await this.#runRecorded(build, { type: "tool", name }, input, {
+      subject: { kind: "tool", tool: name },
+      about: { call, signal: call.signal },
+      given: this.#given.get(call),
       success: "success",
-      job,
-      record,
-      signal,
     });
     if (result.ok) return result.output;
     const { error } = result;
@@ -130,22 +161,9 @@ export class Runner {
     throw toError(warning ? { ...error, message: `${error.message}\n${warning}` } : error);
   }
 
-  async #runHandler(
-    build: StoredBuild,
-    job: Job,
-    input: Json,
-    success: Verdict | undefined,
-    about: Pick<RunInfo, "call" | "subject"> & { signal: AbortSignal },
-  ): Promise<Result> {
-    const kind = job.type === "gate" ? "gate" : "subscriber";
-    const by = `a ${kind} of ${build.declaration.name}`;
-    const outcome = await this.#run(build, job, input, { ...about, by, isTool: false });
-    return judgeRun(this.#options, build, outcome, { in: kind, input, success, job, signal: about.signal });
-  }
-
   /** Runs a gate. Any failure of the gate refuses the call. */
   async gate(build: StoredBuild, index: number, action: GatedCall, call: Call): Promise<void> {
-    const { name, tools } = build.declaration;
+    const { name, tools, gates } = build.declaration;
     // A gate that looks for leaked keys must see those from the project's files, so only stored secrets are redacted.
     const input = new Redactor(this.#options.store.lastHead.secrets).json(action);
     const subject = { call: call.id, ...action, time: Date.now() };
@@ -153,8 +171,16 @@ export class Runner {
     // resets the count of consecutive crashes. Allowing its own resets nothing, or that tool could never be paused.
     const success =
       tools.length === 0 ? "success" : tools.some((tool) => tool.name === action.tool) ? undefined : "toolError";
-    const about = { call, subject, signal: call.signal };
-    const result = await this.#runHandler(build, { type: "gate", index }, input, success, about);
+    // The plugin's gates on one tool reach one decision, so they share one record.
+    const gating = this.#gating.get(call) ?? new Map<string, Recorder | undefined>();
+    const isLast = index === gates.findLastIndex((gate) => gate.tools.includes(action.tool));
+    const result = await this.#runRecorded(build, { type: "gate", index }, input, {
+      subject: { kind: "gate", tool: action.tool },
+      about: { call, subject, signal: call.signal },
+      success,
+      earlier: gating.get(build.id),
+      keep: isLast ? undefined : (recorder) => this.#gating.set(call, gating.set(build.id, recorder)),
+    });
     if (result.ok) return;
     if (call.signal.aborted) throw cancelled();
     const { code, message } = result.error;
@@ -172,9 +198,13 @@ export class Runner {
     signal: AbortSignal,
     subject?: SubjectCall,
   ): Promise<void> {
-    const { name, version, tools, gates } = build.declaration;
+    const { name, version, tools, gates, subscriptions } = build.declaration;
     const success = tools.length + gates.length === 0 ? "success" : undefined;
-    const result = await this.#runHandler(build, { type: "event", index }, event, success, { subject, signal });
+    const result = await this.#runRecorded(build, { type: "event", index }, event, {
+      subject: { kind: "subscriber", tool: subscriptions[index]?.type ?? "" },
+      about: { subject, signal },
+      success,
+    });
     if (result.ok) return;
     const text = `A subscriber failed: ${result.error.message}`; // No caller would see it, so it is logged.
     this.#options.store.journal.log(name, { time: Date.now(), version, level: "error", text });

@@ -10,7 +10,7 @@ import type { AnyKind, TrialRun } from "../../sandbox/effects/kind.ts";
 import { Observer } from "../../sandbox/effects/observer.ts";
 import { createStorageView, StorageDraft } from "../../sandbox/effects/storage/draft.ts";
 import type { Note } from "../../sandbox/protocol.ts";
-import { clipDetail } from "../replay/compare.ts";
+import { clipDetail } from "../replay/values.ts";
 import { type LiveContext, LiveEffects } from "../run/live.ts";
 import type { PathFilter } from "./reach.ts";
 

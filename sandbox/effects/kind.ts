@@ -5,7 +5,8 @@ import { type EffectReply, type Handler, type Plugin, undeclared } from "./handl
 import type { LiveRun } from "./live.ts";
 import type { Observer } from "./observer.ts";
 import type { Permission } from "./permission.ts";
-import type { Playback, Recorder } from "./recording.ts";
+import type { Playback } from "./playback.ts";
+import type { Recorder } from "./recording.ts";
 import type { EffectOf } from "./schema.ts";
 import type { StorageDraft } from "./storage/draft.ts";
 

@@ -1,15 +1,12 @@
-// Records a call's effects, and replays their replies. Recordings are stored, so never rename a field or reword a key.
+// Records a call's effects, for playback.ts. Recordings are stored, so never rename a field or reword a key.
 import { isUtf8 } from "node:buffer";
 import { relative, resolve } from "node:path";
 import { MB } from "../../base/bytes.ts";
-import { denied } from "../../base/errors.ts";
 import { orUndefined } from "../../base/fallback.ts";
 import { byName } from "../../base/text.ts";
 import { byteSize, toBuffer } from "../frames.ts";
 import type { EffectError, Payload } from "../protocol.ts";
-import type { Bounds } from "./files/rules.ts";
-import { type Handler, type Plugin, SystemError, toEffectError } from "./handler.ts";
-import type { StorageView } from "./storage/draft.ts";
+import { toEffectError } from "./handler.ts";
 
 /** JSON holds text as it is, and other bytes in base64. */
 export type JsonContent = string | { base64: string };
@@ -34,6 +31,8 @@ export interface RecordedReply {
   value?: unknown;
   content?: Content;
   error?: EffectError;
+  /** When the wait for a server, a program or a tool began and ended, in milliseconds from any one moment. */
+  span?: [start: number, end: number];
 }
 
 /** What a call did, which a replay compares. */
@@ -193,79 +192,14 @@ export class Recorder {
   }
 }
 
-/** A recording, with the `read` and `write` permissions that the plugin had when it was made. */
-export type RecordedCall = Recording & { globs: { read: string[]; write: string[] } };
+/** A recording, with its time, and the `read` and `write` permissions that the plugin had when it was made. */
+export type RecordedCall = Recording & { time: number; globs: { read: string[]; write: string[] } };
 
-/** Gives a recorded call's replies to another build. Requests are matched by key, not by order, and none is performed. */
-export class Playback<Granted = unknown> {
-  readonly plugin: Plugin<Granted>;
-  readonly bounds: Bounds;
-  readonly record: RecordedCall;
-  /** Storage to read in place of the recorded storage. The replay never writes it. */
-  readonly storage: StorageView | undefined;
-  /** The first key with no recorded reply. The replay counts as different, even if the plugin catches the error. */
-  unrecorded: string | undefined;
-  /** The first thing that the call did which no replay can repeat, such as opening a connection. */
-  unreplayable: string | undefined;
-  /** The replies, by key. Repeats of a request get its replies in order, and the last is reused once they run out. */
-  readonly replies: Map<string, RecordedReply[]>;
-
-  constructor(plugin: Plugin<Granted>, bounds: Bounds, record: RecordedCall, storage?: StorageView) {
-    this.plugin = plugin;
-    this.bounds = bounds;
-    this.record = record;
-    this.storage = storage;
-    this.replies = Map.groupBy(record.answers, ({ asked }) => asked);
-  }
-
-  /** Notes that the recording lacks this request, and returns the error for the guest. */
-  missing(asked: string): Error {
-    this.unrecorded ??= asked;
-    return denied(`The recorded call did not ${asked}, so a replay can't.`);
-  }
-
-  /** Notes that the call is not replayable, and returns the error for the guest. `action` is like a request's key. */
-  cannotReplay(action: string): Error {
-    this.unreplayable ??= action;
-    return denied(`A replay can't ${action}.`);
-  }
-
-  next(asked: string): RecordedReply | undefined {
-    const queue = this.replies.get(asked) ?? [];
-    return queue.length > 1 ? queue.shift() : queue[0];
-  }
-
-  /** Returns the next reply, or throws it if it was an error. */
-  take(asked: string): RecordedReply {
-    const reply = this.next(asked);
-    if (!reply) throw this.missing(asked);
-    if (reply.error) throw new SystemError(reply.error);
-    return reply;
-  }
-}
-
-/**
- * Makes `record` and `replay` for a kind whose replies are JSON. The keys from `toKey` are stored and shown to people,
- * so each must complete the sentence "The recorded call did not ...", as "run git status" does. `measure` returns a
- * request's size in bytes, so that no key is built for one that is too large to record.
- */
-export const recordedBy = <Request, Response>(
-  toKey: (request: Request, root: string) => string,
-  measure: (request: Request) => number = () => 0,
-): {
-  record(handler: Handler<Request, Response>, recorder: Recorder): Handler<Request, Response>;
-  replay(playback: Playback): Handler<Request, Response>;
-} => ({
-  record: (handler, recorder) => (request, context) => {
-    const work = handler(request, context);
-    if (!recorder.fits(measure(request))) return work;
-    const asked = toKey(request, recorder.root);
-    recorder.noteRequest(asked);
-    return recorder.noteReply(asked, work, (value) => ({ value }));
-  },
-  replay: (playback) => async (request) =>
-    (playback.take(toKey(request, playback.bounds.root)).value ?? null) as Response,
-});
+/** Returns the `span` of a reply that has just come. */
+export const measureSpan = (startedAt: number): [number, number] => [
+  Math.round(startedAt),
+  Math.round(performance.now()),
+];
 
 export const pathFromRoot = (root: string, path: string): string => relative(root, resolve(root, path)) || ".";
 

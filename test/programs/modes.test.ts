@@ -1,8 +1,9 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { replay } from "../../sandbox/effects/programs/canned.ts";
-import { emptyRecording, Playback } from "../../sandbox/effects/recording.ts";
+import { Playback } from "../../sandbox/effects/playback.ts";
+import { replay } from "../../sandbox/effects/programs/replay.ts";
+import { emptyRecording } from "../../sandbox/effects/recording.ts";
 import { project } from "../support/rho.ts";
 import { open } from "../trial/support.ts";
 
@@ -60,9 +61,13 @@ test("examples, trials and replays serve node:child_process", async () => {
 
 test("a command that the first release recorded still replays", async () => {
   const answers = [{ asked: 'run git log "a b" in src with text', value: { code: 1, stdout: "out", stderr: "" } }];
-  const playback = new Playback({}, { root: "/project" }, { ...emptyRecording(), answers });
+  const playback = new Playback(
+    { permissions: { write: [], net: [] } },
+    { root: "/project" },
+    { ...emptyRecording(), answers },
+  );
   const printed = [];
   const pipes = { onStart() {}, onOutput: (...output) => void printed.push(output.map(String)) };
-  const command = { program: "git", args: ["log", "a b"], cwd: "src", stdin: "text" };
+  const command = { program: "git", args: ["log", "a b"], cwd: "src", stdin: "text", names: ["git"] };
   expect([await replay(playback)({ ...command, ...pipes }), printed]).toEqual([{ code: 1 }, [["stdout", "out"]]]);
 });

@@ -14,7 +14,12 @@ export function replaySummary({ same, different }: Replay): Text {
   return different > 0 ? yellow(words) : green(words);
 }
 
-const CRASH_OUTCOMES = { fixed: green("fixed"), crashes: red("still crashes"), unknown: yellow("can't tell") };
+const CRASH_OUTCOMES = {
+  fixed: green("fixed"),
+  crashes: red("still crashes"),
+  fails: red("now fails"),
+  unknown: yellow("can't tell"),
+};
 
 export function replayView(replay: Replay): Text {
   const { calls, crashes } = replay;

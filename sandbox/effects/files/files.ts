@@ -145,5 +145,9 @@ export const files: EffectKind<typeof OPERATIONS, FilePermissions, Given, FileRe
   example,
   trial: (run) => observe(run).handler,
   record,
-  replay,
+  replay(playback) {
+    const { plugin, bounds, options } = playback;
+    const reach = options.today?.reach;
+    return replay(playback, () => new ObservedRules({ plugin, bounds, overlay: playback.files.overlay, reach }));
+  },
 };

@@ -1,85 +1,34 @@
-// Replays a call's recorded file effects against another build.
-import { dirname, resolve } from "node:path";
+// Replays a call's file effects. A request gets its recorded reply where that still holds. Any other, and every change,
+// goes to an overlay above a `RecordedLayer`, where it works or fails as it would on the disk.
+import { dirname } from "node:path";
 import { errorCode } from "../../../base/errors.ts";
+import { orUndefined } from "../../../base/fallback.ts";
 import type { Json } from "../../../base/json.ts";
-import { isWithin } from "../../../base/paths.ts";
-import type { EffectContext, EffectReply, Handler } from "../handler.ts";
-import { type Playback, pathFromRoot, type RecordedReply, toBytes } from "../recording.ts";
-import { DISK } from "./disk.ts";
+import { type EffectContext, type EffectReply, type Handler, SystemError } from "../handler.ts";
+import type { Playback } from "../playback.ts";
+import { pathFromRoot, type RecordedReply, toBytes } from "../recording.ts";
 import { toFileError } from "./errors.ts";
+import { type Changes, getChanges } from "./facts.ts";
 import { compileGlob, globsAdded } from "./globs.ts";
-import { createStubLayer, type FileLayer } from "./layer.ts";
 import { FileOperations } from "./operations.ts";
-import { Overlay } from "./overlay.ts";
-import {
-  CHANGE_KEY,
-  type FileRequest,
-  KEY,
-  type RecordedPart,
-  SHARED_TEMP_KEY,
-  toKey,
-  toKeyPath,
-  toPartKey,
-  toTempChangeKey,
-} from "./record.ts";
+import { type FileRequest, type RecordedPart, SHARED_TEMP_KEY, toKey, toPartKey, toTempChangeKey } from "./record.ts";
+import { type Known, replayAhead } from "./replay-ahead.ts";
 import {
   type FileEffect,
   type FileEffectOf,
   type FileEntry,
+  type FileStat,
   followsLink,
   isChange,
   isContentRead,
+  isReadAhead,
   listPaths,
 } from "./requests.ts";
 import { createTempHandler, routeFiles } from "./route.ts";
 import { type FilePermissions, FileRules } from "./rules.ts";
 
-type Kind = "file" | "directory";
-/** What was at each real path before the call. Null means that nothing was. */
-type Known = Map<string, Kind | null>;
-
-/**
- * Infers from a call's replies which folders existed before it. The earliest reply about a folder decides, so one that
- * the call created counts as missing.
- */
-function findFolders(replies: RecordedReply[], root: string): Known {
-  const folders: Known = new Map();
-  for (const { asked, value, error } of replies) {
-    const [, verb, path, recursive] = KEY.exec(asked) ?? [];
-    // A removal proves nothing, because with `force` it also succeeds on a missing path.
-    if (path === undefined || error || verb === "remove") continue;
-    const real = DISK.locate(resolve(root, path), true);
-    const firstMade = verb === "mkdir" && (recursive ? (value as string | null) : real);
-    const start = verb === "mkdir" || verb === "list" ? real : dirname(real);
-    for (let folder = start; isWithin(root, folder) && !folders.has(folder); folder = dirname(folder)) {
-      folders.set(folder, firstMade && isWithin(firstMade, folder) ? null : "directory");
-    }
-  }
-  return folders;
-}
-
-/**
- * Makes the layer under a replay's overlay. It has the folders that the recording shows and, for other paths, those
- * that the project has today. File contents never come from the disk. `assume` adds an entry at an unknown path.
- */
-function createRecordedLayer(
-  replies: RecordedReply[],
-  root: string,
-): FileLayer & { assume(real: string, kind: Kind): void } {
-  let found: Known | undefined; // Computed lazily, because most replays only read files.
-  const known = (): Known => (found ??= findFolders(replies, root));
-  const isMissing = (real: string): boolean =>
-    known().get(real) === null || (dirname(real) !== real && isMissing(dirname(real)));
-  const kindOf = (real: string): Kind | undefined =>
-    isMissing(real) ? undefined : (known().get(real) ?? (DISK.isFolder(real) ? "directory" : undefined));
-  return {
-    ...createStubLayer(kindOf),
-    locate: DISK.locate,
-    assume(real, kind) {
-      if (!isMissing(real) && !kindOf(real)) known().set(real, kind);
-    },
-  };
-}
+/** Matches a path that is its own key. It saves resolving each path of a scan. */
+const PLAIN_PATH = /^(?!\.\.?(\/|$))[^/]+(\/(?!\.\.?(\/|$))[^/]+)*$/;
 
 /** Returns the recorded bytes from `position` on, of the first part that has that position or ends the file before it. */
 function findPart(parts: RecordedReply[], position: number): { bytes: Buffer; reachesEnd: boolean } | undefined {
@@ -92,125 +41,232 @@ function findPart(parts: RecordedReply[], position: number): { bytes: Buffer; re
   return undefined;
 }
 
-/** Changes go to an overlay, where they fail as they would on disk. Reads and listings get their recorded replies. */
-export function replay(playback: Playback<FilePermissions>): Handler<FileRequest> {
-  const { plugin, bounds, record, replies } = playback;
-  const [{ root }, old, now] = [bounds, record.globs, plugin.permissions];
-  const [gainedRead, gainedWrite] = [globsAdded(old.read, now.read), globsAdded(old.write, now.write)];
-  const isNarrower = globsAdded(now.read, old.read).length + globsAdded(now.write, old.write).length > 0;
-
-  const layer = createRecordedLayer(record.answers, root);
-  const rules = new FileRules(plugin, bounds);
-  const overlay = new Overlay(layer, bounds.hidden[0]);
-  const files = new FileOperations(rules, overlay);
-
-  /** Recordings don't list existing files, so a file that is appended to, moved or removed is assumed to exist. */
-  function assumeExists(effect: FileEffect): void {
-    if (effect.op === "fs.mkdir" || "target" in effect) return;
-    if (effect.op === "fs.write" && (!effect.append || effect.exclusive)) return;
-    const real = files.locate(effect.path, followsLink(effect));
-    const isFolder =
-      effect.op === "fs.rename"
-        ? layer.isFolder(files.locate(effect.to, false))
-        : "as" in effect && effect.as === "rmdir";
-    layer.assume(real, isFolder || !rules.may("write", real) ? "directory" : "file");
-  }
-
-  const recordedChanges = record.answers.filter(({ asked, error }) => !error && CHANGE_KEY.test(asked)).values();
-  /** Whether the build has so far made the same changes as the recorded call, in the same order. */
-  let matchesSoFar = true;
-
-  async function change(effect: FileEffect, asked: string): Promise<EffectReply> {
-    const recorded = replies.has(asked) ? { value: playback.take(asked).value as Json } : undefined;
-    matchesSoFar &&= recordedChanges.next().value?.asked === asked;
-    try {
-      assumeExists(effect);
-      const reply = await files.perform(effect);
-      return recorded ?? reply;
-    } catch (error) {
-      if (!recorded || !matchesSoFar || (isNarrower && errorCode(error) === "denied")) throw error;
-      // The same changes succeeded when recorded, so a program or tool must have changed files that the overlay missed.
-      overlay.clear();
-      return recorded;
-    }
-  }
-
+class FileReplay {
+  readonly #playback: Playback<FilePermissions>;
+  readonly #root: string;
+  readonly #files: FileOperations;
+  readonly #changes: Changes;
+  /** The globs that the build has gained over the recorded one. */
+  readonly #gained: FilePermissions;
+  readonly #isNarrower: boolean;
+  /** The folders in which the build has changed an entry. */
+  readonly #touchedFolders = new Set<string>();
   /** The content that each file had when it was last read from its start, and its mode if that was asked for. */
-  const wholeFiles = new Map<string, { bytes: Buffer; value: Json }>();
+  readonly #wholeFiles = new Map<string, { bytes: Buffer; value: Json }>();
+  #changesMade = 0;
+  /** Whether the build has so far made the same changes as the recorded call, in the same order. */
+  #matchesSoFar = true;
 
-  /** Takes the bytes from a recording of the whole file, or else from the recorded part that starts them. */
-  function readAt(effect: FileEffectOf<"fs.readAt">, asked: string): EffectReply {
-    const { position, length } = effect;
-    const parts = replies.get(toPartKey(effect, root)) ?? [];
-    const exact = parts.find(({ value }) => (value as RecordedPart).position === position);
-    if (replies.has(asked) && !exact) {
-      if (position === 0 || !wholeFiles.has(asked)) {
-        const { content = "", value } = playback.take(asked);
-        wholeFiles.set(asked, { bytes: toBytes(content), value: value as Json });
-      }
-      const whole = wholeFiles.get(asked);
-      return { payload: whole?.bytes.subarray(position, position + length), value: whole?.value };
-    }
-    const part = findPart(exact ? [exact, ...parts] : parts, position);
-    if (!part && length > 0) throw playback.missing(`read byte ${position} of ${toKeyPath(root, effect.path)}`);
-    // A part moves to the back once it is used, so that repeated reads of a growing file get their replies in order.
-    if (exact) parts.push(...parts.splice(parts.indexOf(exact), 1));
-    const { mode } = (exact?.value ?? {}) as Partial<RecordedPart>;
-    const value = { isCutShort: !part?.reachesEnd, ...(mode !== undefined && { mode }) };
-    return { payload: part?.bytes.subarray(0, length) ?? Buffer.alloc(0), value };
+  constructor(playback: Playback<FilePermissions>, rules: FileRules) {
+    const [old, now] = [playback.record.globs, playback.plugin.permissions];
+    this.#playback = playback;
+    this.#root = rules.root;
+    this.#files = new FileOperations(rules, playback.files.overlay);
+    this.#changes = getChanges(playback.record.answers, rules.root);
+    this.#gained = { read: globsAdded(old.read, now.read), write: globsAdded(old.write, now.write) };
+    this.#isNarrower = globsAdded(now.read, old.read).length + globsAdded(now.write, old.write).length > 0;
   }
 
-  async function query(effect: FileEffect, asked: string): Promise<EffectReply> {
-    if (isContentRead(effect) && !overlay.isEmpty && overlay.isOwn(files.locate(effect.path, true))) {
-      // Skips the recorded reply: the build reads back what it wrote itself.
-      if (effect.op !== "fs.readAt" || effect.position === 0) playback.next(asked);
-      return files.perform(effect);
-    }
-    if (effect.op === "fs.readAt") return readAt(effect, asked);
-    const { value, content = "" } = playback.take(asked);
-    if (effect.op === "fs.read") return { payload: effect.text ? toBytes(content).toString() : toBytes(content) };
-    if (effect.op !== "fs.list" || !isNarrower) return { value: value as Json };
-    const folder = files.locate(effect.path, true);
-    return { value: (value as FileEntry[]).filter(files.findListedIn(folder)) };
-  }
-
-  let isWatchingEnd = false;
-
-  async function inProject(effect: FileEffect, { signal }: EffectContext): Promise<EffectReply> {
-    if (!isWatchingEnd) signal.addEventListener("abort", () => overlay[Symbol.dispose]());
-    isWatchingEnd = true;
-    const asked = toKey(effect, root);
-    // If the new build has gained a permission, a recorded refusal or listing no longer says what it would see.
-    const paths = listPaths(effect).map((path) => pathFromRoot(root, path));
-    const opens = (glob: string): boolean => paths.some((path) => path === "." || compileGlob(glob).match(path, true));
-    const error = replies.get(asked)?.[0]?.error;
-    if ((error?.code === "denied" || error?.isRefusal) && [...gainedRead, ...gainedWrite].some(opens))
-      replies.delete(asked);
-    if (effect.op === "fs.list" && gainedRead.some(opens)) throw playback.missing(`${asked}, with its new permissions`);
+  async perform(effect: FileEffect, { signal }: EffectContext): Promise<EffectReply> {
+    const asked = toKey(effect, this.#root);
     try {
-      // Unless the permissions have narrowed, a recorded reply has already passed this check.
-      if (isNarrower || !replies.has(asked)) files.admit(effect);
-      return await (isChange(effect) ? change : query)(effect, asked);
+      if (isChange(effect)) return await this.#change(effect, asked);
+      const recorded = this.answer(effect, asked, (key) => this.#listValid(effect, key));
+      return recorded ?? (await this.#files.perform(effect, signal));
     } catch (error) {
       throw toFileError(error, effect);
     }
   }
 
-  const performInTemp = createTempHandler(rules, bounds);
-
-  /** No program runs in a replay, so if one could have written here, the recorded replies stand in for the folder. */
-  async function inTemp(effect: FileEffect, context: EffectContext): Promise<EffectReply> {
-    if (!replies.has(SHARED_TEMP_KEY)) return performInTemp(effect, context);
-    const asked = toKey(effect, root);
-    if (isChange(effect)) {
-      if (!replies.has(toTempChangeKey(effect, root))) throw playback.missing(`${asked} in that way`);
-      await performInTemp(effect, context).catch(() => undefined); // `node:sqlite` may go on to open the file.
-    }
-    if (effect.op === "fs.readAt") return readAt(effect, asked);
-    const { value, content } = playback.take(asked);
-    if (effect.op !== "fs.read") return { value: value as Json };
-    return { payload: effect.text ? toBytes(content ?? "").toString() : toBytes(content ?? "") };
+  #opens(globs: string[], effect: FileEffect): boolean {
+    if (globs.length === 0) return false;
+    const paths = listPaths(effect).map((path) => pathFromRoot(this.#root, path));
+    return globs.some((glob) => paths.some((path) => path === "." || compileGlob(glob).match(path, true)));
   }
 
-  return routeFiles(root, inProject, inTemp);
+  /** Lists the recorded replies with this key, unless the build's new permissions would get it another. */
+  #listRecorded(effect: FileEffect, key: string): RecordedReply[] {
+    const replies = this.#playback.replies.get(key);
+    if (!replies || this.#playback.usesOnlyToday("files")) return [];
+    const { read, write } = this.#gained;
+    const error = replies[0]?.error;
+    if (error?.code === "denied" || error?.isRefusal) return this.#opens([...read, ...write], effect) ? [] : replies;
+    if (effect.op === "fs.list" && this.#opens(read, effect)) return [];
+    if (this.#isNarrower && !error) this.#files.admit(effect);
+    return replies;
+  }
+
+  /** Lists the recorded replies that still hold after the changes that the build has made. */
+  #listValid(effect: FileEffect, key: string): RecordedReply[] {
+    const replies = this.#listRecorded(effect, key);
+    const { overlay } = this.#playback.files;
+    const { epochs, hasDelegated } = this.#changes;
+    if (replies.length === 0 || (overlay.isEmpty && epochs.size === 0)) return replies;
+    const real = this.#files.locate(effect.path, followsLink(effect));
+    const isTouched = overlay.covers(real) || (effect.op === "fs.list" && this.#touchedFolders.has(real));
+    if (!isTouched) return replies.filter((reply) => !epochs.has(reply));
+    if (!this.#matchesSoFar) return [];
+    const current = replies.filter((reply) => epochs.get(reply) === this.#changesMade);
+    // The build reads back what it wrote itself, unless a program or a tool may have changed that.
+    if (hasDelegated || !overlay.isOwn(real) || effect.op === "fs.list") return current;
+    const size = orUndefined(() => overlay.get(real).stat.size);
+    return isContentRead(effect) ? [] : current.filter(({ value }) => (value as FileStat | null)?.size === size);
+  }
+
+  #take(key: string, replies: RecordedReply[]): RecordedReply | undefined {
+    const reply = this.#playback.next(key, replies);
+    if (reply?.error) throw new SystemError(reply.error);
+    return reply;
+  }
+
+  /** Returns `undefined` if none of the replies from `list` answers the request. */
+  answer(effect: FileEffect, asked: string, list: (key: string) => RecordedReply[]): EffectReply | undefined {
+    if (effect.op === "fs.readAt") return this.#readAt(effect, asked, list);
+    const reply = this.#take(asked, list(asked));
+    if (!reply) return undefined;
+    const { value, content = "" } = reply;
+    if (effect.op === "fs.read") return { payload: effect.text ? toBytes(content).toString() : toBytes(content) };
+    if (effect.op !== "fs.list" || !this.#isNarrower) return { value: value as Json };
+    return { value: (value as FileEntry[]).filter(this.#files.findListedIn(this.#files.locate(effect.path, true))) };
+  }
+
+  /** Takes the bytes from a recording of the whole file, or else from the recorded part that starts them. */
+  #readAt(
+    effect: FileEffectOf<"fs.readAt">,
+    asked: string,
+    list: (key: string) => RecordedReply[],
+  ): EffectReply | undefined {
+    const { position, length, withMode } = effect;
+    const partKey = toPartKey(effect, this.#root);
+    const [wholes, parts] = [list(asked), list(partKey)];
+    const starting = parts.filter(({ value }) => (value as RecordedPart).position === position);
+    if (wholes.length > 0 && starting.length === 0) {
+      if (position === 0 || !this.#wholeFiles.has(asked)) {
+        const { content = "", value } = this.#take(asked, wholes) ?? {};
+        this.#wholeFiles.set(asked, { bytes: toBytes(content), value: value as Json });
+      }
+      const whole = this.#wholeFiles.get(asked);
+      if (withMode && !whole?.value) return undefined;
+      return { payload: whole?.bytes.subarray(position, position + length), value: whole?.value };
+    }
+    // Repeated reads of a growing file get their replies in order.
+    const exact = this.#take(`${partKey} at ${position}`, starting);
+    const part = findPart(exact ? [exact, ...parts] : parts, position);
+    const { mode } = (exact?.value ?? {}) as Partial<RecordedPart>;
+    if (!part || (withMode && mode === undefined)) return undefined;
+    const value = { isCutShort: !part.reachesEnd, ...(mode !== undefined && { mode }) };
+    return { payload: part.bytes.subarray(0, length), value };
+  }
+
+  /** The recorded call made this change, so what today's disk holds at its path is the result, and not the start. */
+  #assumeStart(effect: FileEffect): void {
+    const { layer } = this.#playback.files;
+    const real = this.#files.locate(effect.path, followsLink(effect));
+    if (effect.op === "fs.write" && (effect.exclusive || !effect.append)) layer.assume(real, null);
+    if (effect.op === "fs.remove" && effect.as === "rmdir") layer.assume(real, "directory");
+  }
+
+  async #change(effect: FileEffect, asked: string): Promise<EffectReply> {
+    const playback = this.#playback;
+    const { layer, overlay } = playback.files;
+    layer.isQuiet = true;
+    try {
+      const recorded = playback.next(asked, this.#listRecorded(effect, asked));
+      if (recorded?.error && this.#matchesSoFar) throw new SystemError(recorded.error);
+      if (recorded && !recorded.error) this.#assumeStart(effect);
+      const isExpected = this.#matchesSoFar && recorded && this.#changes.keys[this.#changesMade] === asked;
+      const reply = await this.#files.perform(effect).catch((error: unknown) => {
+        if (!isExpected || !this.#changes.hasDelegated || errorCode(error) === "denied") throw error;
+        return this.#force(effect, asked);
+      });
+      this.#matchesSoFar = isExpected === true;
+      this.#changesMade++;
+      for (const real of overlay.takeTouched()) this.#touchedFolders.add(dirname(real));
+      if (!overlay.isEmpty) playback.noteFileChange(asked, effect.payload);
+      return reply;
+    } finally {
+      layer.isQuiet = false;
+    }
+  }
+
+  /** Makes a change that succeeded when it was recorded, because a program or a tool had made or removed files. */
+  async #force(effect: FileEffect, asked: string): Promise<EffectReply> {
+    try {
+      this.#files.makeFolder(dirname(this.#files.locate(listPaths(effect).at(-1) ?? "", false)), true);
+      return await this.#files.perform(effect);
+    } catch {
+      const conditions = { "the content": Buffer.from(effect.payload ?? "").toString() };
+      this.#playback.noteAction({ key: asked, words: asked, summary: "change a file", changes: "surely", conditions });
+      return {};
+    }
+  }
+
+  /** What may be read ahead: a path with one recorded reply, while neither the record nor the build has changed it. */
+  get known(): Known {
+    const { replies, taken, files } = this.#playback;
+    const findOnly = (verb: string, given: string): RecordedReply | undefined => {
+      const path = PLAIN_PATH.test(given) ? given : pathFromRoot(this.#root, given);
+      const key = `${verb} ${path}`;
+      const [reply, another] = replies.get(key) ?? [];
+      if (!reply || another || reply.error || this.#changes.epochs.has(reply)) return undefined;
+      if (!files.overlay.isEmpty && files.overlay.covers(this.#files.locate(path, true))) return undefined;
+      if (
+        this.#isNarrower &&
+        !orUndefined(() => this.#files.admit({ op: "fs.stat", path, follow: true } as FileEffect))
+      )
+        return undefined;
+      taken.set(key, 1);
+      return reply;
+    };
+    return {
+      list: (path) => {
+        if (this.#isNarrower || this.#gained.read.length > 0 || !files.overlay.isEmpty) return undefined;
+        const entries = findOnly("list", path)?.value as FileEntry[] | undefined;
+        return entries?.some(({ kind }) => kind === "symlink") ? undefined : entries;
+      },
+      stat: (path) => {
+        const recorded = (findOnly("lstat", path) ?? findOnly("stat", path))?.value as FileStat | undefined;
+        const isImplied = !recorded && (findOnly("read", path) ?? findOnly("list", path));
+        const stat = isImplied ? orUndefined(() => files.layer.stat(this.#files.locate(path, true))) : recorded;
+        return stat?.kind === "file" || stat?.kind === "directory" ? stat : undefined;
+      },
+      read: (path) => {
+        const content = findOnly("read", path)?.content;
+        return content === undefined ? undefined : toBytes(content);
+      },
+    };
+  }
+}
+
+/** `createRules` makes rules that keep a build within `reach`. */
+export function replay(playback: Playback<FilePermissions>, createRules: () => FileRules): Handler<FileRequest> {
+  const { plugin, bounds, replies } = playback;
+  const rules = new FileRules(plugin, bounds);
+  const files = new FileReplay(playback, rules);
+  const performInTemp = createTempHandler(rules, bounds);
+
+  /** If a recorded program could have written to the temporary folder, the recorded replies stand in for the folder. */
+  async function inTemp(effect: FileEffect, context: EffectContext): Promise<EffectReply> {
+    if (!replies.has(SHARED_TEMP_KEY) || playback.usesOnlyToday("programs")) return performInTemp(effect, context);
+    const asked = toKey(effect, bounds.root);
+    if (isChange(effect)) await performInTemp(effect, context).catch(() => undefined); // `node:sqlite` may open it.
+    const isRecorded = !isChange(effect) || replies.has(toTempChangeKey(effect, bounds.root));
+    const reply = isRecorded && files.answer(effect, asked, (key) => replies.get(key) ?? []);
+    if (reply) return reply;
+    playback.doubted.add("programs");
+    throw playback.missing(`${asked}${isChange(effect) ? " in that way" : ""}`, "use of the temporary folder");
+  }
+
+  const routed = routeFiles(bounds.root, (effect, context) => files.perform(effect, context), inTemp);
+  const fromRecord = replayAhead(files.known);
+  let fromDisk: ReturnType<typeof import("./read-ahead.ts").createReadAhead> | undefined;
+  return async (effect, context) => {
+    if (!isReadAhead(effect)) return routed(effect, context);
+    if (!playback.usesOnlyToday("files")) return fromRecord(effect);
+    const { layer, overlay } = playback.files;
+    fromDisk ??= (await import("./read-ahead.ts")).createReadAhead(createRules(), (real) =>
+      overlay.covers(real) ? undefined : (isContent) => void (isContent && layer.readToday.add(real)),
+    );
+    return fromDisk(effect, context.signal);
+  };
 }

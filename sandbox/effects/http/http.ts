@@ -2,14 +2,13 @@
 import * as Type from "typebox/type";
 import { dictionary, optionalFields } from "../../../base/schema.ts";
 import { placeholderFor } from "../../../base/secrets/placeholders.ts";
-import { byteSize } from "../../frames.ts";
 import type { Handler } from "../handler.ts";
 import type { EffectKind, ExampleRun } from "../kind.ts";
 import type { LiveRun } from "../live.ts";
-import { type Content, describeBody, type Playback, type Recorder, toBytes } from "../recording.ts";
 import { createFetcher } from "./fetcher.ts";
 import { Network, type NetworkPermissions } from "./network.ts";
 import { net } from "./permission.ts";
+import { record, replay } from "./replay.ts";
 import { findHeader, type HeaderList, type HttpRequest, type HttpResponse, OPERATIONS } from "./requests.ts";
 
 type HttpHandler = Handler<HttpRequest, HttpResponse>;
@@ -54,55 +53,6 @@ function example(run: ExampleRun<NetworkPermissions, Given>): HttpHandler {
     return { status, statusText: STATUS_CODES[status] ?? "", headers: list, body: bytes };
   };
 }
-
-interface RecordedResponse extends Omit<HttpResponse, "body"> {
-  /** As much of the body as the call read, or null if there was no body. */
-  chunks: Content[] | null;
-  /** Whether the call read the body to its end. */
-  whole: boolean;
-}
-
-function describeRequest({ method, url, body }: HttpRequest): string {
-  const address = new URL(url);
-  address.searchParams.sort();
-  return `${method} ${address.href}${describeBody(body)}`;
-}
-
-function record(handler: HttpHandler, recorder: Recorder): HttpHandler {
-  async function* tap(body: NonNullable<HttpResponse["body"]>, kept: RecordedResponse): AsyncGenerator<Uint8Array> {
-    for await (const chunk of body) {
-      const content = recorder.toContent(chunk);
-      if (!recorder.isFull) kept.chunks?.push(content);
-      yield chunk;
-    }
-    kept.whole = true;
-  }
-  return async (request, context) => {
-    const work = handler(request, context);
-    if (!recorder.fits(byteSize(request.body))) return work;
-    const asked = describeRequest(request);
-    const headers = request.headers.map(([name, value]) => `${name.toLowerCase()}: ${value}`);
-    recorder.noteRequest(asked, headers.sort().join("; "));
-    let value: RecordedResponse | undefined;
-    const response = await recorder.noteReply(asked, work, ({ body, ...head }) => {
-      value = { ...head, chunks: body ? [] : null, whole: !body };
-      return { value };
-    });
-    return response.body && value ? { ...response, body: tap(response.body, value) } : response;
-  };
-}
-
-const replay =
-  (playback: Playback): HttpHandler =>
-  async (request) => {
-    const asked = describeRequest(request);
-    const { chunks, whole, ...head } = playback.take(asked).value as RecordedResponse;
-    function* body(): Generator<Uint8Array> {
-      for (const chunk of chunks ?? []) yield toBytes(chunk);
-      if (!whole) throw playback.missing(`read the rest of the reply to ${asked}`);
-    }
-    return { ...head, body: chunks ? body() : undefined };
-  };
 
 export const http: EffectKind<typeof OPERATIONS, { net: string[] }, Given, HttpRequest, HttpResponse> = {
   operations: OPERATIONS,

@@ -1,27 +1,18 @@
-// Programs that don't really run: those of an example and of a replay. Also records the ones that do, for replay.
+// Programs that don't really run: those of an example. Also records the ones that do, for replay.ts.
 import { basename } from "node:path";
-import type { Readable } from "node:stream";
 import { byName } from "../../../base/text.ts";
 import type { Exit } from "../../confine/job.ts";
 import { byteSize } from "../../frames.ts";
 import { type Handler, toEffectError } from "../handler.ts";
 import type { ExampleRun } from "../kind.ts";
-import {
-  type Content,
-  describeBody,
-  type Playback,
-  pathFromRoot,
-  type Recorder,
-  toBytes,
-  toJsonContent,
-} from "../recording.ts";
+import { type Content, describeBody, measureSpan, pathFromRoot, type Recorder, toBytes, toJsonContent } from "../recording.ts";
 import type { Command, Invocation, OutputStream } from "./command.ts";
 
 /** An example's results. Each key is a program and its arguments, joined by spaces, or a line for the shell. */
 export type Given = { commands: Record<string, { code?: number; stdout?: string; stderr?: string }> };
 
 /** What a recording holds for one program. It is stored, so never rename a field. */
-interface Outcome extends Pick<Exit, "code" | "signal">, Record<OutputStream, Content> {
+export interface Outcome extends Pick<Exit, "code" | "signal">, Record<OutputStream, Content> {
   /** What the plugin wrote to stdin after the program had started. */
   input?: Content;
   /** Set if what happened depended on timing, which no replay can repeat. */
@@ -42,7 +33,7 @@ export function describeCommand(
   return `run ${[...variables, ...words].join(" ")}${folder === "." ? "" : ` in ${folder}`}${describeBody(stdin)}`;
 }
 
-async function print({ onOutput }: Invocation, { code, signal, ...output }: Outcome): Promise<Exit> {
+export async function print({ onOutput }: Invocation, { code, signal, ...output }: Outcome): Promise<Exit> {
   for (const stream of ["stdout", "stderr"] as const) {
     const bytes = toBytes(output[stream]);
     if (bytes.length > 0) onOutput(stream, bytes)?.catch(() => undefined);
@@ -86,7 +77,9 @@ export const record =
     const answer: (typeof recorder.recording.answers)[number] = { asked, value: unfinished };
     if (recorder.fits(asked.length)) recorder.recording.answers.push(answer);
     try {
+      const startedAt = performance.now();
       const exit = await handler({ ...invocation, onOutput }, context);
+      answer.span = measureSpan(startedAt);
       if (invocation.wasSteered()) return exit;
       const [stdout, stderr, input] = [toContent(seen.stdout), toContent(seen.stderr), toContent(seen.input)];
       answer.value = {
@@ -101,32 +94,4 @@ export const record =
       if (!context.signal.aborted) Object.assign(answer, { value: undefined, error: toEffectError(error) });
       throw error;
     }
-  };
-
-/** Resolves to whether the plugin writes `expected`. It calls `onMore` if the plugin goes on to write more. */
-function expectInput(input: Readable, expected: Buffer, onMore: () => void): Promise<boolean> {
-  let rest = expected;
-  return new Promise((resolve) => {
-    if (rest.length === 0) resolve(true);
-    input.on("end", () => resolve(false));
-    input.resume().on("data", (chunk: Buffer) => {
-      const isSame = chunk.equals(rest.subarray(0, chunk.length));
-      rest = rest.subarray(chunk.length);
-      if (!isSame) onMore();
-      if (!isSame || rest.length === 0) resolve(isSame);
-    });
-  });
-}
-
-export const replay =
-  (playback: Playback): Handler<Invocation, Exit> =>
-  async (invocation) => {
-    const asked = describeCommand(invocation, playback.bounds.root);
-    const outcome = playback.take(asked).value as Outcome;
-    if (outcome.wasSteered) throw playback.cannotReplay(`${asked} and then talk to it or stop it`);
-    invocation.onStart(() => {});
-    const differ = (): Error => playback.missing(`${asked} with this input`);
-    const [{ input }, expected] = [invocation, toBytes(outcome.input ?? "")];
-    if (!(input ? await expectInput(input, expected, differ) : expected.length === 0)) throw differ();
-    return print(invocation, outcome);
   };

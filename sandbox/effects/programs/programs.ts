@@ -5,10 +5,12 @@ import { dictionary, optionalFields } from "../../../base/schema.ts";
 import type { Exit } from "../../confine/job.ts";
 import type { EffectKind } from "../kind.ts";
 import type { LiveRun } from "../live.ts";
-import { describeCommand, type Given, record, replay, runExample } from "./canned.ts";
+import type { Playback } from "../playback.ts";
+import { describeCommand, type Given, record, runExample } from "./canned.ts";
 import type { Invocation } from "./command.ts";
 import type { ProgramPermissions } from "./exec.ts";
 import { type ExecPermissions, exec, toolchain } from "./permission.ts";
+import { replay } from "./replay.ts";
 import { OPERATIONS } from "./requests.ts";
 
 const GIVEN_RESULT = optionalFields({ code: Type.Integer(), stdout: Type.String(), stderr: Type.String() });
@@ -28,5 +30,5 @@ export const programs: EffectKind<typeof OPERATIONS, ExecPermissions, Given, Inv
   example: runExample,
   trial: ({ bounds }, ifAllowed) => ifAllowed((command) => describeCommand(command, bounds.root)),
   record,
-  replay,
+  replay: (playback) => replay(playback as Playback<ProgramPermissions>),
 };

@@ -46,11 +46,16 @@ export const random: EffectKind<typeof OPERATIONS> = {
     }
     return reply;
   },
-  replay({ record, replies }) {
-    let left = Buffer.concat(record.random.map(toBytes));
+  replay({ record, replies, options }) {
+    let left = Buffer.concat(options.isRandom ? [] : record.random.map(toBytes));
+    const given = new Map<string, number>();
     return async (effect) => {
       // Each result is given once: a call that makes one more key than the original must not get the same key twice.
-      if (effect.op === "random.keep") return { value: replies.get(toKey(effect.label))?.shift()?.value as string };
+      if (effect.op === "random.keep") {
+        const index = given.get(effect.label) ?? 0;
+        given.set(effect.label, index + 1);
+        return options.isRandom ? {} : { value: replies.get(toKey(effect.label))?.[index]?.value as string };
+      }
       const recorded = left.subarray(0, effect.bytes);
       left = left.subarray(effect.bytes);
       return { payload: Buffer.concat([recorded, randomBytes(effect.bytes - recorded.length)]) };

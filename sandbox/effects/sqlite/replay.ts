@@ -1,5 +1,5 @@
-// Records what a call's databases answered, and replays that against another build. No database is opened in a replay,
-// except one in `os.tmpdir()`, which the replayed call makes itself.
+// Records what a call's databases answered, and replays that against another build. No database is opened here,
+// except one in `os.tmpdir()`, which the replayed call makes itself. A new request needs today's files.
 import { resolve } from "node:path";
 import type { Json } from "../../../base/json.ts";
 import { isWithin } from "../../../base/paths.ts";
@@ -8,7 +8,8 @@ import { TEMP_ROOT } from "../../protocol.ts";
 import { DISK } from "../files/disk.ts";
 import { type FilePermissions, FileRules } from "../files/rules.ts";
 import type { Handler } from "../handler.ts";
-import { type Playback, pathFromRoot, type RecordedReply, type Recorder, type Recording } from "../recording.ts";
+import type { Playback } from "../playback.ts";
+import { pathFromRoot, type RecordedReply, type Recorder, type Recording } from "../recording.ts";
 import type { SqliteEffect } from "./requests.ts";
 
 const OPEN_KEY = /^open the database (.*) to (read|write)$/s;
@@ -92,8 +93,8 @@ const ACCESSES = ["read", "write"] as const;
 const isRefusal = (reply: RecordedReply | undefined): boolean =>
   reply?.error !== undefined || String(reply?.content).includes('"code":"denied"');
 
-/** `temporary` performs the effects on databases in `os.tmpdir()`. */
-export function replay(playback: Playback<FilePermissions>, temporary: Handler<SqliteEffect>): Handler<SqliteEffect> {
+/** `real` performs the effects on databases in `os.tmpdir()`, and on today's if the record isn't used. */
+export function replay(playback: Playback<FilePermissions>, real: Handler<SqliteEffect>): Handler<SqliteEffect> {
   const keys = new Keys(playback.bounds.root);
   const { plugin, bounds, record: recorded } = playback;
   const rules = new FileRules(plugin, bounds);
@@ -102,22 +103,30 @@ export function replay(playback: Playback<FilePermissions>, temporary: Handler<S
   let hasGained = false;
   return async (effect, context) => {
     const asked = keys.toKey(effect);
-    if (!asked) return temporary(effect, context);
+    if (!asked) return real(effect, context);
     if (effect.op === "sqlite.useLine") return { value: false };
-    if (effect.op === "sqlite.backup" && keys.isTemporary(effect.path)) throw playback.cannotReplay(asked);
+    if (effect.op === "sqlite.backup" || MAY_WRITE.test(String(effect.payload))) {
+      const key = asked.replace(/ after write \d+$/, "");
+      playback.noteAction({ key, words: key, summary: "write to a database", changes: "maybe", source: "files" });
+    }
+    if (playback.usesOnlyToday("files")) return real(effect, context);
+    const needsToday = (): Error => {
+      playback.doubted.add("files");
+      return playback.missing(asked, "query");
+    };
+    if (effect.op === "sqlite.backup" && keys.isTemporary(effect.path)) throw needsToday();
     if ("path" in effect) {
       // The recorded reply passed the old build's permissions, which may have been wider.
-      const real = DISK.locate(rules.resolve(effect.path), true);
+      const file = DISK.locate(rules.resolve(effect.path), true);
       const writes = effect.op === "sqlite.backup" || effect.toWrite;
-      if (writes || !rules.may("write", real)) rules.require(writes ? "write" : "read", real, effect.path);
+      if (writes || !rules.may("write", file)) rules.require(writes ? "write" : "read", file, effect.path);
       // Without `read`, a plugin opens only a new database, and a recording doesn't say whether this one was.
-      if (effect.op === "sqlite.open" && oldRules.may("read", real) && !rules.may("read", real))
-        throw playback.missing(`${asked}, with its new permissions`);
-      hasGained ||= ACCESSES.some((access) => rules.may(access, real) && !oldRules.may(access, real));
+      if (effect.op === "sqlite.open" && oldRules.may("read", file) && !rules.may("read", file)) throw needsToday();
+      hasGained ||= ACCESSES.some((access) => rules.may(access, file) && !oldRules.may(access, file));
     }
-    if (hasGained && isRefusal(playback.replies.get(asked)?.[0]))
-      throw playback.missing(`${asked}, with its new permissions`);
-    const { value, content } = playback.take(asked);
+    const [first] = playback.replies.get(asked) ?? [];
+    if (!first || (hasGained && isRefusal(first))) throw needsToday();
+    const { value, content } = await playback.take(asked);
     return { value: value as Json, payload: content as string | undefined };
   };
 }

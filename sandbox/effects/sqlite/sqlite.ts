@@ -7,7 +7,7 @@ import { Overlay } from "../files/overlay.ts";
 import { type FilePermissions, FileRules } from "../files/rules.ts";
 import type { Handler } from "../handler.ts";
 import type { EffectKind } from "../kind.ts";
-import type { Playback } from "../recording.ts";
+import type { Playback } from "../playback.ts";
 import type { Databases } from "./databases.ts";
 import { record, replay } from "./replay.ts";
 import { OPERATIONS, type SqliteEffect } from "./requests.ts";
@@ -23,7 +23,9 @@ function serve(getSetting: () => Setting | Promise<Setting>): Handler<SqliteEffe
 }
 
 /** Every write stays in the run's overlay. */
-const withoutCommit = (run: Pick<Setting, "plugin" | "bounds" | "overlay">): Handler<SqliteEffect> =>
+const withoutCommit = (
+  run: Pick<Setting, "plugin" | "bounds" | "overlay"> & { reach?(path: string): boolean },
+): Handler<SqliteEffect> =>
   serve(() => {
     const rules = new ObservedRules(run);
     const files = new FileOperations(rules, run.overlay);
@@ -58,6 +60,13 @@ export const sqlite: EffectKind<typeof OPERATIONS> = {
   replay(given) {
     const playback = given as Playback<FilePermissions>;
     const { plugin, bounds } = playback;
+    if (playback.usesOnlyToday("files")) {
+      playback.consulted.add("files");
+      const reach = (path: string): boolean =>
+        playback.options.today?.reach(path) ||
+        !playback.cannotReplay(`give ${path}, a file of keys, to unapproved code`);
+      return replay(playback, withoutCommit({ plugin, bounds, overlay: playback.files.overlay, reach }));
+    }
     const overlay = new Overlay(createStubLayer(() => undefined));
     return replay(playback, withoutCommit({ plugin, bounds, overlay }));
   },

@@ -4,8 +4,9 @@ import { dictionary } from "../../../base/schema.ts";
 import { byteSize } from "../../frames.ts";
 import type { Handler } from "../handler.ts";
 import type { EffectKind } from "../kind.ts";
-import type { Playback, Recorder } from "../recording.ts";
+import type { Recorder } from "../recording.ts";
 import { createStorageView, OPERATIONS, StorageDraft, type StorageEffect } from "./draft.ts";
+import { replay } from "./replay.ts";
 
 type Entry = [key: string, json: string | null];
 
@@ -42,26 +43,6 @@ function record(handler: Handler<StorageEffect>, recorder: Recorder): Handler<St
       entry[1] = effect.op === "storage.set" ? String(payload) : null;
     }
     return reply;
-  };
-}
-
-function replay(playback: Playback): Handler<StorageEffect> {
-  if (playback.storage) return inMemory(new StorageDraft(playback.storage));
-  const { listed, keys } = playback.record.stored;
-  const values = new Map(playback.record.stored.values);
-  const draft = new StorageDraft({ get: (key) => values.get(key) ?? undefined, keys: () => keys, bytes: () => 0 });
-  const wasListed = (start: string): boolean => listed.some((prefix) => start.startsWith(prefix));
-  const requireValue = (key: string): void => {
-    const isKnown = draft.writes.has(key) || values.has(key) || (wasListed(key) && !keys.includes(key));
-    if (!isKnown) throw playback.missing(`get ${JSON.stringify(key)} from storage`);
-  };
-  return async (effect) => {
-    if (effect.op === "storage.get") requireValue(effect.key);
-    else if ("prefix" in effect) {
-      if (!wasListed(effect.prefix)) throw playback.missing(`list storage under ${JSON.stringify(effect.prefix)}`);
-      if (effect.op === "storage.entries") keys.filter((key) => key.startsWith(effect.prefix)).forEach(requireValue);
-    }
-    return draft.perform(effect);
   };
 }
 

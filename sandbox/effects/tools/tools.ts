@@ -2,9 +2,11 @@
 import { denied } from "../../../base/errors.ts";
 import type { Json } from "../../../base/json.ts";
 import { dictionary } from "../../../base/schema.ts";
+import { BUILT_IN_TOOLS } from "../../../kernel/built-in-tools.ts";
 import { type EffectKind, requireListed } from "../kind.ts";
 import { LIST, type Permission, parseNames } from "../permission.ts";
-import { canonicalJson, recordedBy } from "../recording.ts";
+import { recordedBy } from "../recorded-by.ts";
+import { canonicalJson } from "../recording.ts";
 import { type EffectOf, json, text } from "../schema.ts";
 
 export const TOOL_NAME = /^[a-z][a-z0-9_]{0,63}$/;
@@ -49,5 +51,10 @@ export const tools: EffectKind<typeof OPERATIONS, { tools: string[] }, Given, To
       throw denied(`A call may not re-enter "${plugin.name}".`, "Call the function directly instead.");
     };
   },
-  ...recordedBy<ToolCall, Json>(({ name, input }) => `call ${name} ${canonicalJson(input)}`),
+  ...recordedBy<ToolCall, Json>(({ name, input }) => {
+    const writes = BUILT_IN_TOOLS.get(name)?.writes;
+    // Another plugin's tool needs no permission to change its storage.
+    const changes = !writes ? "maybe" : writes === "nothing" ? "nothing" : "surely";
+    return { key: `call ${name} ${canonicalJson(input)}`, summary: `call ${name}`, changes };
+  }),
 };

@@ -10,6 +10,7 @@ import { Point } from "./point.tsx";
 const OUTCOMES = {
   fixed: ["good", "Fixed"],
   crashes: ["bad", "Still crashes"],
+  fails: ["bad", "Now fails"],
   unknown: ["warn", "Can't tell"],
 } as const;
 

@@ -1,0 +1,157 @@
+// Reaches the verdict on one recorded call. Both builds run on the record, with today's project filling its gaps. If they
+// differ and that mixture may be the cause, they run again side by side, on today's project alone.
+import { isDeepStrictEqual } from "node:util";
+import { findNewPlaceholder } from "../../base/secrets/placeholders.ts";
+import type { Source } from "../../sandbox/effects/playback.ts";
+import { toBytes } from "../../sandbox/effects/recording.ts";
+import type { Attempt } from "./attempt.ts";
+import { describeFailure } from "./compare.ts";
+import { findWithheld } from "./for-agent.ts";
+import { discountNoise } from "./noise.ts";
+import type { Pair, RunOptions } from "./pair.ts";
+import { type CallRecord, toResult } from "./record.ts";
+import { byVerdict, type Finding } from "./report.ts";
+import { suspectSlowness } from "./slowness.ts";
+import type { Mismatch } from "./values.ts";
+
+export interface Judgement extends Pick<Finding, "fails" | "usedToday" | "withheld"> {
+  /** Worst first. */
+  mismatches: Mismatch[];
+  /** Set if the active build can't run the call either, so that it shows nothing about the change. */
+  isUnusable: boolean;
+  /** From `suspectSlowness`, with the sources to time the call on. */
+  slowness: { excessMs: number; instead: ReadonlySet<Source> };
+}
+
+interface Round {
+  before: Attempt;
+  after: Attempt;
+  instead: ReadonlySet<Source>;
+  mismatches: Mismatch[];
+  isUnusable: boolean;
+}
+
+const has = (mismatches: Mismatch[], verdict: Mismatch["verdict"]): boolean =>
+  mismatches.some((one) => one.verdict === verdict);
+const isClear = (mismatches: Mismatch[]): boolean => mismatches.every(({ verdict }) => verdict === "extended");
+const unknown = (summary: string, text = summary): Mismatch => ({
+  in: "unrecorded",
+  verdict: "unknown",
+  summary,
+  text,
+});
+
+/** Whether a replay is given a placeholder where the call may have had the secret itself. */
+const isRedacted = ({ input, answers, stored }: CallRecord): boolean =>
+  [
+    JSON.stringify([input, stored]),
+    ...answers.flatMap(({ value, content = "" }) => [JSON.stringify(value ?? ""), toBytes(content)]),
+  ].some((content) => findNewPlaceholder(content) !== undefined);
+
+/** Says why the active build's run is no fair baseline: two builds that fail alike, or guess alike, prove nothing. */
+function findFlaw(pair: Pair, record: CallRecord, { outcome, playback }: Attempt): Mismatch | undefined {
+  if (playback.obstacle) return undefined;
+  const isOwn = record.sourceHash === pair.builds.active.sourceHash;
+  const isToday = playback.consulted.size > 0;
+  if (isOwn && !isToday && !isDeepStrictEqual(toResult(outcome), record.result) && isRedacted(record))
+    return unknown("it used a secret, which its record leaves out");
+  const where = isToday ? "on today's project" : "in a replay";
+  if (!outcome.ok && (record.result.ok || outcome.blame !== "none")) {
+    const summary = `the active version fails ${where}`;
+    return unknown(summary, `${summary} (${describeFailure(outcome.error)})`);
+  }
+  return isOwn && outcome.ok && !record.result.ok ? unknown(`its failure doesn't happen ${where}`) : undefined;
+}
+
+async function runRound(pair: Pair, record: CallRecord, options: RunOptions, stack: Disposable[]): Promise<Round> {
+  const shared = { ...options, outputs: new Map() };
+  const before = await pair.run("active", record, shared);
+  stack.push(before);
+  const after = await pair.run("proposed", record, shared);
+  stack.push(after);
+  const found = await pair.compare(record, before, after);
+  const flaw = findFlaw(pair, record, before);
+  const isOwn = record.sourceHash === pair.builds.active.sourceHash;
+  // A difference still counts if the active build succeeds, or if it is a later one that chose to refuse this call.
+  const isTelling = has(found, "different") && (before.outcome.ok || (!isOwn && before.outcome.blame === "none"));
+  const mismatches = flaw && !isTelling ? [flaw] : found;
+  const isUnusable = !has(mismatches, "different") && (flaw ?? before.playback.obstacle) !== undefined;
+  return { before, after, instead: options.instead, mismatches, isUnusable };
+}
+
+/** Lists the sources of today's that should take the record's place in another round. */
+function listDoubted({ before, after, instead, mismatches, isUnusable }: Round): Set<Source> {
+  const doubted = before.playback.doubted.union(after.playback.doubted).union(instead);
+  for (const { source } of mismatches) if (source) doubted.add(source);
+  // Files that a record lacks are read one at a time, which can make a scan run out of time.
+  const isLate = !after.outcome.ok && after.outcome.error.code === "timeout";
+  if (isLate && after.playback.consulted.has("files")) doubted.add("files");
+  // A recorded list of files, from a program or from storage, may name some that are gone.
+  if (isUnusable && instead.size > 0) {
+    doubted.add("files");
+    if (before.playback.actions.some(({ words }) => words.startsWith("run "))) doubted.add("programs");
+    if (before.playback.storage) doubted.add("storage");
+  }
+  return doubted;
+}
+
+/**
+ * The builds differ on the record, but not today. If the proposed one reads other things than the active one, it was
+ * given another state of the project, and today's result stands. If it only reads more, the change may well be real.
+ */
+function reconcile(first: Round, last: Round): Mismatch[] {
+  if (first === last || has(last.mismatches, "different")) return last.mismatches;
+  const taken = first.after.playback.taken;
+  const readsAll = first.before.playback.taken
+    .keys()
+    .every((key) => taken.has(key) || !/^(read|seek|run|get|ask)/.test(key));
+  const hasFailed = first.before.outcome.ok && !first.after.outcome.ok && first.after.outcome.blame !== "none";
+  const doubts = first.mismatches
+    .filter(({ verdict }) => verdict === "different" && (readsAll || hasFailed || last.isUnusable))
+    .map((one): Mismatch => {
+      const why = "on the recorded data, with what it now also reads taken from today's";
+      return {
+        ...one,
+        verdict: "unknown",
+        summary: `${one.summary}, on the recorded data`,
+        text: `${one.text}, ${why}`,
+      };
+    });
+  return [...doubts, ...last.mismatches].sort(byVerdict);
+}
+
+/** `steady` is that of `discountNoise`. */
+export async function judgeCall(pair: Pair, record: CallRecord, steady: Set<string>): Promise<Judgement> {
+  const attempts: Attempt[] = [];
+  const play = async (options: RunOptions): Promise<Round> => {
+    const round = await runRound(pair, record, options, attempts);
+    return { ...round, mismatches: await discountNoise(pair, record, round.mismatches, { ...options, steady }) };
+  };
+  try {
+    const first = await play({ isolate: "in order", instead: new Set(record.isPartial ? ["files"] : []) });
+    pair.carryStorage(first.before, first.after);
+    let last = first;
+    while (!isClear(last.mismatches) && listDoubted(last).size > last.instead.size)
+      last = await play({ isolate: "spare", instead: listDoubted(last) });
+    const mismatches = reconcile(first, last);
+    const { before, after } = last;
+    const consulted = after.playback.consulted;
+    const isFailure = before.outcome.ok && !after.outcome.ok && !after.playback.obstacle;
+    return {
+      mismatches,
+      isUnusable: last.isUnusable,
+      ...(isFailure && mismatches.some((one) => one.in === "output" && one.verdict === "different") && { fails: true }),
+      ...(attempts.some(({ playback }) => playback.consulted.size > 0) && { usedToday: true }),
+      withheld: findWithheld(record, attempts),
+      slowness: {
+        excessMs: after.playback.obstacle || before.playback.obstacle ? 0 : suspectSlowness(record, before, after),
+        // Both builds must get their replies in the same way, or the times would not compare.
+        instead: last.instead.union(
+          after.playback.files.layer.readToday.size > 100 ? consulted : consulted.intersection(new Set(["programs"])),
+        ),
+      },
+    };
+  } finally {
+    for (const one of attempts) one[Symbol.dispose]();
+  }
+}

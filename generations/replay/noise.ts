@@ -1,0 +1,58 @@
+// Tells a real difference from one that comes of reading the clock, or of drawing random values, at other moments.
+import type { Source } from "../../sandbox/effects/playback.ts";
+import { type ClockReading, type Environment, MAX_CLOCK_READINGS } from "../../sandbox/protocol.ts";
+import type { Pair, RunOptions, Side } from "./pair.ts";
+import type { CallRecord } from "./record.ts";
+import { byVerdict } from "./report.ts";
+import type { Mismatch } from "./values.ts";
+
+/** 400 days and a bit, which changes every part of a date. */
+const SHIFT_MS = 400 * 86_400_000 + 3_661_001;
+/** A stopped clock runs on after this many readings, so that a loop which waits for it ends. */
+const STOPPED_READINGS = 100_000;
+
+const isDifferent = ({ verdict }: Mismatch): boolean => verdict === "different";
+const listWords = (mismatches: Mismatch[]): Set<string> => new Set(mismatches.flatMap(({ words = [] }) => words));
+const isWithin = ({ words }: Mismatch, all: Set<string>): boolean => words?.every((word) => all.has(word)) ?? false;
+
+/** `steady` holds the words that were found not to vary in this tool's earlier calls. It saves testing them again. */
+export async function discountNoise(
+  pair: Pair,
+  record: CallRecord,
+  found: Mismatch[],
+  { instead, steady }: { instead: ReadonlySet<Source>; steady: Set<string> },
+): Promise<Mismatch[]> {
+  const suspects = found.filter(isDifferent);
+  if (suspects.length === 0 || !suspects.every(({ words }) => words?.every((word) => !steady.has(word)))) return found;
+
+  const now = record.world.clock?.[0]?.[0] ?? record.time;
+  const stopped: Partial<Environment> = { now, clock: [[now, STOPPED_READINGS]] };
+  const ticks = Array.from({ length: MAX_CLOCK_READINGS }, (_, at): ClockReading => [now + SHIFT_MS + at * 1001, 1]);
+  const seed = record.world.seed + 1;
+  const outputs = new Map();
+  const run = (side: Side, environment: Partial<Environment>, more: Partial<RunOptions> = { outputs }) =>
+    pair.run(side, record, { isolate: "fresh", instead, environment, ...more });
+
+  using baseline = await run("active", stopped);
+  using elsewhen = await run("active", { now: now + SHIFT_MS, clock: ticks, seed }, { isRandom: true });
+  const varying = listWords(await pair.compare(record, baseline, elsewhen));
+  const unvarying = listWords(suspects).difference(varying);
+  for (const word of elsewhen.playback.obstacle ? [] : unvarying) steady.add(word);
+  if (unvarying.size > 0) return found;
+
+  using proposed = await run("proposed", stopped);
+  const left = await pair.compare(record, baseline, proposed);
+  if (!left.some(isDifferent)) return left;
+  using reseeded = await run("active", { ...stopped, seed }, { isRandom: true });
+  const random = listWords(await pair.compare(record, baseline, reseeded));
+  const doubt = (one: Mismatch): Mismatch =>
+    isDifferent(one) && isWithin(one, random)
+      ? {
+          ...one,
+          verdict: "unknown",
+          summary: `${one.summary}, in a random value`,
+          text: `${one.text}, but that varies from run to run`,
+        }
+      : one;
+  return left.map(doubt).sort(byVerdict);
+}

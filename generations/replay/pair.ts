@@ -1,0 +1,101 @@
+// The two builds that a replay compares, and the isolates that it runs them in.
+import { randomUUID } from "node:crypto";
+import type { Source, Today } from "../../sandbox/effects/playback.ts";
+import type { Dependencies } from "../dependencies.ts";
+import type { StoredBuild } from "../store/builds.ts";
+import { agentMayRead } from "../trial/reach.ts";
+import { type Attempt, type AttemptOptions, attempt } from "./attempt.ts";
+import { compare } from "./compare.ts";
+import type { CallRecord } from "./record.ts";
+import { listJobs, parseStoredName } from "./subjects.ts";
+import type { Mismatch } from "./values.ts";
+
+export type Side = "active" | "proposed";
+
+export interface RunOptions extends Pick<AttemptOptions, "environment" | "isPaced" | "isRandom"> {
+  /**
+   * Each build has one isolate for the recorded calls in their order, so that its module variables carry over as they
+   * would for real, and a spare one for other runs.
+   */
+  isolate: "in order" | "spare" | "fresh";
+  instead: ReadonlySet<Source>;
+  /** Lets two runs share the output of a command that both make. */
+  outputs?: Today["outputs"];
+}
+
+interface Builds extends Record<Side, StoredBuild> {
+  /** The programs that a person has granted to the plugin as it is now. */
+  programs: string[];
+}
+
+/** The start of a key, such as "note" in "note:12". */
+const toNamespace = (key: string): string => key.replace(/[:/._-].*/s, "");
+
+export class Pair implements Disposable {
+  readonly builds: Builds;
+  readonly #deps: Dependencies<"store" | "sandbox">;
+  readonly #signal: AbortSignal | undefined;
+  /** Isolates are cached by build id. With ids of its own, a replay leaves those of real calls alone. */
+  readonly #id = randomUUID();
+  readonly #used = new Set<string>();
+  /** What only the proposed build has stored so far, such as a cache. Its later calls find it. */
+  readonly #carried = new Map<string, string>();
+  #namespaces: Set<string> | undefined;
+
+  constructor(deps: Dependencies<"store" | "sandbox">, builds: Builds, signal: AbortSignal | undefined) {
+    this.#deps = deps;
+    this.builds = builds;
+    this.#signal = signal;
+  }
+
+  run(
+    side: Side,
+    record: CallRecord,
+    { isolate, instead, outputs = new Map(), ...rest }: RunOptions,
+  ): Promise<Attempt> {
+    const { store, sandbox } = this.#deps;
+    const { declaration } = this.builds[side];
+    const id = `${this.#id} ${side} ${isolate}`;
+    this.#used.add(id);
+    const storage = store.storage.view(declaration.name);
+    const today = { reach: agentMayRead, storage, programs: this.builds.programs, env: sandbox.env, instead, outputs };
+    return attempt(sandbox, { ...this.builds[side], id }, record, {
+      ...rest,
+      jobs: listJobs(declaration, parseStoredName(record.tool)),
+      today,
+      carried: side === "proposed" && isolate === "in order" ? new Map(this.#carried) : undefined,
+      warm: isolate !== "fresh",
+      signal: this.#signal,
+    });
+  }
+
+  #isKnownKey(key: string): boolean {
+    const { store } = this.#deps;
+    this.#namespaces ??= new Set([...store.storage.view(this.builds.active.declaration.name).keys()].map(toNamespace));
+    return this.#namespaces.has(toNamespace(key));
+  }
+
+  compare({ tool, input }: CallRecord, before: Attempt, after: Attempt): Promise<Mismatch[]> {
+    const { redactor } = this.#deps.store.head;
+    const { kind } = parseStoredName(tool);
+    return compare(before, after, {
+      kind,
+      input: JSON.stringify(input),
+      redactor,
+      isKnownKey: (key) => this.#isKnownKey(key),
+    });
+  }
+
+  /** Keeps what only the proposed build stored in this call, for its next ones. */
+  carryStorage({ playback: old }: Attempt, { playback: now, outcome }: Attempt): void {
+    if (!outcome.ok || old.obstacle || now.obstacle) return;
+    for (const [key, value] of now.storage?.writes ?? []) {
+      if (value === undefined || old.storage?.writes.has(key) || this.#isKnownKey(key)) this.#carried.delete(key);
+      else this.#carried.set(key, value);
+    }
+  }
+
+  [Symbol.dispose](): void {
+    for (const id of this.#used) this.#deps.sandbox.forget(id);
+  }
+}

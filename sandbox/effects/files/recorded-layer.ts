@@ -1,0 +1,188 @@
+// The layer under a replay's overlay: the files as the record shows them, and as they are today where it is silent.
+import { dirname, join, relative } from "node:path";
+import { errorCode } from "../../../base/errors.ts";
+import { orUndefined } from "../../../base/fallback.ts";
+import { isWithin } from "../../../base/paths.ts";
+import { DEFAULT_LIMITS } from "../../limits.ts";
+import type { RecordedCall } from "../recording.ts";
+import { DISK } from "./disk.ts";
+import { errnoError } from "./errors.ts";
+import { type Fact, findContent, getFacts } from "./facts.ts";
+import { type FileLayer, type FileReader, newNode } from "./layer.ts";
+import type { DiskStat, FileEntry, FileKind, FileStat } from "./requests.ts";
+import { type Bounds, FileRules } from "./rules.ts";
+
+interface Options {
+  /** Without one, this is today's disk, within `reach`. */
+  record: RecordedCall | undefined;
+  bounds: Bounds;
+  /** Without it, nothing is read from the disk, which then only says where a write would fail. */
+  reach: ((path: string) => boolean) | undefined;
+  onConsult(): void;
+  /** Called when the build gets something of today's that has changed since the recorded call. */
+  onDoubt(): void;
+  missing(asked: string): Error;
+  cannotReplay(action: string): Error;
+}
+
+const ABSENT: Fact = { kind: null };
+
+export class RecordedLayer implements FileLayer {
+  /** Set while a change is made. What that looks at on the disk doesn't reach the plugin. */
+  isQuiet = false;
+  /** The files that the build has read from today's disk. */
+  readonly readToday = new Set<string>();
+  readonly #options: Options;
+  readonly #assumed = new Map<string, Fact>();
+  #oldRules: FileRules | undefined;
+
+  constructor(options: Options) {
+    this.#options = options;
+  }
+
+  #couldSee(real: string, kind?: FileKind): boolean {
+    const { record, bounds } = this.#options;
+    if (!record) return false;
+    this.#oldRules ??= new FileRules({ name: "", permissions: record.globs, limits: DEFAULT_LIMITS }, bounds);
+    return kind === "directory" ? this.#oldRules.leadsTo("read", real) : this.#oldRules.may("read", real);
+  }
+
+  /** Returns what the record shows or implies. A name that a recorded listing lacks was absent, if it would have shown. */
+  find(real: string): Fact | undefined {
+    const { record, bounds } = this.#options;
+    if (!record || !isWithin(bounds.root, real)) return undefined;
+    const fact = this.#assumed.get(real) ?? getFacts(record.answers, bounds.root).get(real);
+    if (fact || real === bounds.root) return fact;
+    const parent = this.find(dirname(real));
+    return parent && (parent.kind === null || (parent.entries && this.#couldSee(real))) ? ABSENT : undefined;
+  }
+
+  /** Settles what was at a path that the record leaves open. */
+  assume(real: string, kind: FileKind | null): void {
+    if ((this.find(real) ?? { kind: "something" }).kind === "something") this.#assumed.set(real, { kind });
+  }
+
+  #hasChanged({ ctimeMs, mtimeMs }: FileStat): boolean {
+    const { record } = this.#options;
+    return record !== undefined && Math.max(ctimeMs, mtimeMs) > record.time + 1;
+  }
+
+  #show(real: string): string {
+    return relative(this.#options.bounds.root, real) || ".";
+  }
+
+  // Boundary: today's files -> unapproved code. It gets only what its trial would.
+  /** Call this before the build learns anything of what is at a path today. */
+  #admit(verb: string, real: string, today: FileStat | undefined): void {
+    const { reach, onConsult, onDoubt, missing, cannotReplay } = this.#options;
+    if (this.isQuiet && verb === "stat") return;
+    const path = this.#show(real);
+    if (!reach) throw missing(`${verb} ${path}`);
+    onConsult();
+    if (today && !reach(path)) throw cannotReplay(`give ${path}, a file of keys, to unapproved code`);
+    if (today && this.#hasChanged(today) && (verb !== "stat" || today.kind !== "directory")) onDoubt();
+  }
+
+  stat(real: string): FileStat {
+    const fact = this.find(real);
+    if (fact?.kind === null) throw errnoError("ENOENT");
+    const today = orUndefined(() => DISK.stat(real));
+    if (!fact || (today?.kind === "symlink" && fact.stat?.kind !== "symlink")) {
+      this.#admit("stat", real, today);
+      return today ?? DISK.stat(real);
+    }
+    if (fact.stat) return fact.stat;
+    const kind = fact.kind === "something" ? (today?.kind ?? "file") : fact.kind;
+    const size = findContent(fact)?.length;
+    const like = today?.kind === kind ? today : undefined;
+    if (like && !this.#hasChanged(like) && (size ?? like.size) === like.size) return like;
+    if (size === undefined && kind === "file" && !this.isQuiet) this.#options.onDoubt();
+    // Each call gets times of its own, so that a cache which checks them sees that the file has changed.
+    const time = (this.#options.record?.time ?? 0) - 1;
+    const { stat } = newNode(kind === "other" ? "file" : kind);
+    const times = {
+      atimeMs: time,
+      mtimeMs: time,
+      ctimeMs: time,
+      birthtimeMs: Math.min(time, like?.birthtimeMs ?? time),
+    };
+    return { ...stat, ...like, ...times, size: size ?? like?.size ?? 0, mode: fact.mode ?? (like ?? stat).mode };
+  }
+
+  /** Returns the recorded content, or `undefined` if today's file must be read. */
+  #prepareRead(real: string): Buffer | undefined {
+    const fact = this.find(real);
+    if (fact?.kind === null) throw errnoError("ENOENT");
+    if (fact?.kind === "directory") throw errnoError("EISDIR");
+    const content = fact && findContent(fact);
+    if (content) return content;
+    this.#admitFromDisk("read", real, fact);
+    this.readToday.add(real);
+    return undefined;
+  }
+
+  #admitFromDisk(verb: string, real: string, fact: Fact | undefined): void {
+    const today = orUndefined(() => DISK.stat(real));
+    this.#admit(verb, real, today);
+    if (today || !fact) return;
+    this.#options.onDoubt();
+    throw this.#options.missing(`${verb} ${this.#show(real)}`);
+  }
+
+  async read(real: string, given: string): Promise<Buffer> {
+    return this.#prepareRead(real) ?? DISK.read(real, given);
+  }
+
+  open(real: string, given: string): FileReader {
+    const content = this.#prepareRead(real);
+    if (!content) return DISK.open(real, given);
+    return { read: async (position, length) => content.subarray(position, position + length), [Symbol.dispose]() {} };
+  }
+
+  entries(real: string): FileEntry[] {
+    this.requireFolder(real);
+    const { reach, onDoubt } = this.#options;
+    const fact = this.find(real);
+    const recorded = fact?.entries;
+    if (this.isQuiet && !recorded && !DISK.isFolder(real)) return [];
+    if (!recorded && !this.isQuiet) this.#admitFromDisk("list", real, fact);
+    // A recorded listing lacks what the recorded build had no permission for.
+    const today = [...(DISK.isFolder(real) ? DISK.entries(real) : [])].filter(({ name, kind }) => {
+      const path = join(real, name);
+      return recorded ? !this.#couldSee(path, kind) && !this.find(path) : this.find(path)?.kind !== null;
+    });
+    const shown = this.isQuiet ? today : today.filter(({ name }) => reach?.(this.#show(join(real, name))));
+    if (!recorded && shown.length < today.length) onDoubt();
+    return [...(recorded ?? []), ...shown];
+  }
+
+  requireFolder(real: string): void {
+    const kind = this.find(real)?.kind;
+    if (kind !== "directory" && this.stat(real).kind !== "directory") throw errnoError("ENOTDIR");
+  }
+
+  isFolder(real: string): boolean {
+    const kind = this.find(real)?.kind;
+    return kind === undefined || kind === "something" ? DISK.isFolder(real) : kind === "directory";
+  }
+
+  requireWritable(real: string): void {
+    try {
+      DISK.requireWritable(real);
+    } catch (error) {
+      if (errorCode(error) !== "ENOENT" && errorCode(error) !== "ENOTDIR") throw error;
+    }
+  }
+
+  locate(path: string, follow: boolean): string {
+    return DISK.locate(path, follow);
+  }
+
+  readLink(real: string): string | undefined {
+    return this.find(real)?.kind === null ? undefined : DISK.readLink(real);
+  }
+
+  statDisk(folder: string): DiskStat {
+    return DISK.statDisk(folder);
+  }
+}

@@ -1,0 +1,88 @@
+// Records a call's HTTP requests, and replays their responses. No replay sends one.
+import { orUndefined } from "../../../base/fallback.ts";
+import { findNewPlaceholder } from "../../../base/secrets/placeholders.ts";
+import { byteSize } from "../../frames.ts";
+import type { Handler } from "../handler.ts";
+import type { Action, Playback } from "../playback.ts";
+import { type Content, describeBody, measureSpan, type Recorder, toBytes } from "../recording.ts";
+import type { HttpRequest, HttpResponse } from "./requests.ts";
+
+type HttpHandler = Handler<HttpRequest, HttpResponse>;
+
+const SAFE_METHODS = ["GET", "HEAD", "OPTIONS"];
+const CREDENTIALS = ["authorization", "cookie"];
+/** These describe the client or the transfer, so a server's answer doesn't depend on them. */
+const INCIDENTAL_HEADERS = ["user-agent", "accept-encoding", "connection", "content-length", "host"];
+
+/** GraphQL sends its queries by POST too. */
+const isGraphqlQuery = ({ url, body }: HttpRequest): boolean =>
+  /graphql/i.test(url) &&
+  /^\s*(query\b|\{)(?!.*\bmutation\b)/s.test(orUndefined(() => JSON.parse(Buffer.from(body ?? "").toString()).query));
+
+function toAction(request: HttpRequest, asked: string): Action {
+  const { method, url, headers } = request;
+  const conditions = [...new Headers(headers)].filter(
+    ([name, value]) => !INCIDENTAL_HEADERS.includes(name) && !(name === "accept" && value === "*/*"),
+  );
+  const isCredential = ([name, value]: [string, string]): boolean =>
+    CREDENTIALS.includes(name) || findNewPlaceholder(value) !== undefined;
+  return {
+    key: asked,
+    words: `send ${asked}`,
+    summary: `send a ${method} to ${new URL(url).host}`,
+    changes: SAFE_METHODS.includes(method) || isGraphqlQuery(request) ? "nothing" : "surely",
+    conditions: Object.fromEntries(conditions.map(([name, value]) => [`the header ${name}`, value])),
+    hasCredentials: conditions.some(isCredential),
+  };
+}
+
+interface RecordedResponse extends Omit<HttpResponse, "body"> {
+  /** As much of the body as the call read, or null if there was no body. */
+  chunks: Content[] | null;
+  /** Whether the call read the body to its end. */
+  whole: boolean;
+}
+
+function describeRequest({ method, url, body }: HttpRequest): string {
+  const address = new URL(url);
+  address.searchParams.sort();
+  return `${method} ${address.href}${describeBody(body)}`;
+}
+
+export function record(handler: HttpHandler, recorder: Recorder): HttpHandler {
+  async function* tap(body: NonNullable<HttpResponse["body"]>, kept: RecordedResponse): AsyncGenerator<Uint8Array> {
+    for await (const chunk of body) {
+      const content = recorder.toContent(chunk);
+      if (!recorder.isFull) kept.chunks?.push(content);
+      yield chunk;
+    }
+    kept.whole = true;
+  }
+  return async (request, context) => {
+    const work = handler(request, context);
+    if (!recorder.fits(byteSize(request.body))) return work;
+    const asked = describeRequest(request);
+    const headers = request.headers.map(([name, value]) => `${name.toLowerCase()}: ${value}`);
+    recorder.noteRequest(asked, headers.sort().join("; "));
+    let value: RecordedResponse | undefined;
+    const startedAt = performance.now();
+    const response = await recorder.noteReply(asked, work, ({ body, ...head }) => {
+      value = { ...head, chunks: body ? [] : null, whole: !body };
+      return { value, span: measureSpan(startedAt) };
+    });
+    return response.body && value ? { ...response, body: tap(response.body, value) } : response;
+  };
+}
+
+export const replay =
+  (playback: Playback): HttpHandler =>
+  async (request) => {
+    const asked = describeRequest(request);
+    playback.noteAction(toAction(request, asked));
+    const { chunks, whole, ...head } = (await playback.take(asked, "request")).value as RecordedResponse;
+    function* body(): Generator<Uint8Array> {
+      for (const chunk of chunks ?? []) yield toBytes(chunk);
+      if (!whole) throw playback.missing(`read the rest of the reply to ${asked}`, "part of a reply");
+    }
+    return { ...head, body: chunks ? body() : undefined };
+  };

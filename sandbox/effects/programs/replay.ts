@@ -1,0 +1,118 @@
+// Replays a call's programs. A command gets its recorded output. A new one runs today, unable to change anything.
+import { basename } from "node:path";
+import type { Readable } from "node:stream";
+import { errorMessage } from "../../../base/errors.ts";
+import type { Exit } from "../../confine/job.ts";
+import type { EffectContext, Handler } from "../handler.ts";
+import type { Action, Playback, Today } from "../playback.ts";
+import { type RecordedReply, Recorder, toBytes } from "../recording.ts";
+import { describeCommand, type Outcome, print, record } from "./canned.ts";
+import type { Invocation } from "./command.ts";
+import type { ProgramPermissions } from "./exec.ts";
+
+type ProgramPlayback = Playback<ProgramPermissions>;
+
+const GIT_QUERIES =
+  /^(blame|cat-file|check-ignore|describe|diff(-\w+)?|for-each-ref|grep|log|ls-(files|tree)|merge-base|rev-(list|parse)|shortlog|show(-ref)?|status)$/;
+const READERS = ["cat", "cut", "du", "grep", "head", "ls", "rg", "tail", "tr", "wc"];
+
+/** Whether a command is one of the common ones that only print. */
+function isQuery({ program, args, isShellLine }: Invocation): boolean {
+  if (isShellLine && /[^\w\s"'%+,./:=@^~-]|\n/.test(program)) return false;
+  const [name = "", ...words] = isShellLine ? program.trim().split(/\s+/) : [program, ...args];
+  if (basename(name) !== "git") return READERS.includes(basename(name));
+  const subcommand = words.find((word, index) => !word.startsWith("-") && !/^-[cC]$/.test(words[index - 1] ?? ""));
+  return GIT_QUERIES.test(subcommand ?? "") && !words.some((word) => word.startsWith("--output"));
+}
+
+const mayChangeThings = ({ plugin: { permissions } }: ProgramPlayback, invocation: Invocation): boolean =>
+  permissions.write.length + permissions.net.length > 0 && !isQuery(invocation);
+
+function toAction(playback: ProgramPlayback, invocation: Invocation, asked: string): Action {
+  // Flags in another order, or the same words as a shell line, are taken for the same command.
+  const { flags = [], others = [] } = Object.groupBy(asked.split(" "), (word) =>
+    /^-/.test(word) ? "flags" : "others",
+  );
+  return {
+    key: [...others, ...flags.sort()].join(" "),
+    words: asked,
+    summary: `run ${invocation.names.join(", ")}`,
+    changes: mayChangeThings(playback, invocation) ? "maybe" : "nothing",
+    conditions: playback.fileChanges,
+  };
+}
+
+/** Resolves to whether the plugin writes `expected`. It calls `onMore` if the plugin goes on to write more. */
+function expectInput(input: Readable, expected: Buffer, onMore: () => void): Promise<boolean> {
+  let rest = expected;
+  return new Promise((resolve) => {
+    if (rest.length === 0) resolve(true);
+    input.on("end", () => resolve(false));
+    input.resume().on("data", (chunk: Buffer) => {
+      const isSame = chunk.equals(rest.subarray(0, chunk.length));
+      rest = rest.subarray(chunk.length);
+      if (!isSame) onMore();
+      if (!isSame || rest.length === 0) resolve(isSame);
+    });
+  });
+}
+
+async function repeat(playback: Playback, invocation: Invocation, { asked, value }: RecordedReply): Promise<Exit> {
+  const outcome = value as Outcome;
+  const differ = (): Error => {
+    playback.doubted.add("programs");
+    return playback.missing(`${asked} with this input`, "command");
+  };
+  if (outcome.wasSteered) {
+    playback.doubted.add("programs");
+    throw playback.cannotReplay(`${asked} and then talk to it or stop it`);
+  }
+  invocation.onStart(() => {});
+  const [{ input }, expected] = [invocation, toBytes(outcome.input ?? "")];
+  if (!(input ? await expectInput(input, expected, differ) : expected.length === 0)) throw differ();
+  return print(invocation, outcome);
+}
+
+// Boundary: unapproved code -> programs. Only a program that a person has granted runs, and only if it can be confined.
+// It has no network, no secret and no file of keys, and can save no file.
+async function runToday(
+  playback: ProgramPlayback,
+  { programs, env, outputs }: Today,
+  invocation: Invocation,
+  context: EffectContext,
+): Promise<Exit> {
+  const asked = describeCommand(invocation, playback.bounds.root);
+  const ungranted = invocation.names.find((name) => !programs.includes(name));
+  if (ungranted) throw playback.cannotReplay(`run ${ungranted}, which is not approved yet`);
+  if (!playback.files.overlay.isEmpty) throw playback.cannotReplay(`run a program on files that the call has written`);
+  const isShareable = !invocation.input && !context.temp.isMade;
+  const shared = isShareable && outputs.get(asked);
+  playback.consulted.add("programs");
+  if (shared) return repeat(playback, invocation, shared);
+
+  const { runReadOnly } = await import("./read-only.ts");
+  const recorder = new Recorder(playback.bounds.root);
+  const run = record((recorded) => runReadOnly({ ...playback, env }, recorded, context), recorder);
+  const exit = await run(invocation, context).catch((error: unknown) => {
+    if (context.signal.aborted) throw error;
+    throw playback.cannotReplay(`${asked}, read-only and with no network: ${errorMessage(error)}`);
+  });
+  const recordedCode = (playback.replies.get(asked)?.[0]?.value as Outcome | undefined)?.code ?? 0;
+  if (exit.code !== 0 && exit.code !== recordedCode && mayChangeThings(playback, invocation))
+    throw playback.cannotReplay(`${asked}: it fails when it is read-only and has no network`);
+  const [reply] = recorder.recording.answers;
+  if (isShareable && reply && !recorder.isFull && !invocation.wasSteered()) outputs.set(asked, reply);
+  return exit;
+}
+
+export const replay =
+  (playback: ProgramPlayback): Handler<Invocation, Exit> =>
+  async (invocation, context) => {
+    const asked = describeCommand(invocation, playback.bounds.root);
+    const { today } = playback.options;
+    playback.noteAction(toAction(playback, invocation, asked));
+    const isRecorded = playback.replies.has(asked) && !playback.usesOnlyToday("programs");
+    if (isRecorded || !today) return repeat(playback, invocation, await playback.take(asked, "command"));
+    playback.doubted.add("programs");
+    return runToday(playback, today, invocation, context);
+  };
