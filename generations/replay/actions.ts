@@ -82,7 +82,13 @@ export function* diffActions(before: Playback, after: Playback, redactor: Redact
   for (const [was, is] of pairs) yield* diffConditions(was, is);
   const [dropped, added] = [leftovers.dropped.filter(mayChange), leftovers.added.filter(mayChange)];
   if (dropped.length + added.length === 0 && !before.obstacle && !after.obstacle) {
-    const [old, now] = [asked, asks].map((actions) => actions.filter(mayChange).map(({ key }) => key));
+    // A summary ends in the host, the program or the tool. Requests to different ones may change places.
+    const byTarget = (actions: Action[]): unknown =>
+      Object.groupBy(
+        actions.filter(mayChange).map(({ key, summary }) => [summary.split(" ").at(-1), key]),
+        ([target]) => String(target),
+      );
+    const [old, now] = [byTarget(asked), byTarget(asks)];
     const text = "it would make the requests that change things in another order";
     if (!isDeepStrictEqual(old, now)) yield { in: "requests", verdict: "unknown", summary: text, text };
   }

@@ -171,5 +171,5 @@ export async function compare(before: Attempt, after: Attempt, comparing: Compar
     }
   }
   add(diffActions(old, now, comparing.redactor));
-  return found.sort(byVerdict);
+  return [...new Map(found.map((one) => [one.text, one])).values()].sort(byVerdict);
 }

@@ -1,7 +1,7 @@
 import { listFilesRead } from "../../sandbox/effects/files/record.ts";
 import { listDatabasesRead } from "../../sandbox/effects/sqlite/replay.ts";
-import { agentMayRead } from "../trial/reach.ts";
 import type { Attempt } from "./attempt.ts";
+import type { Pair } from "./pair.ts";
 import type { CallRecord } from "./record.ts";
 import type { Difference, Finding, StoredReplay } from "./report.ts";
 
@@ -9,17 +9,17 @@ import type { Difference, Finding, StoredReplay } from "./report.ts";
 // Without this filter, it could show its author what a trial would refuse to read.
 
 /** Says what the agent may not learn of these runs of a call. */
-export function findWithheld(record: CallRecord, attempts: Attempt[]): Finding["withheld"] {
-  if (attempts.some(({ playback }) => playback.doubted.has("storage"))) return "verdict";
-  const ranProgram = attempts.some(({ playback }) => playback.consulted.has("programs"));
-  return ranProgram || ![...listFilesRead(record), ...listDatabasesRead(record)].every(agentMayRead)
-    ? "details"
-    : undefined;
+export function findWithheld({ builds, reach }: Pair, record: CallRecord, attempts: Attempt[]): Finding["withheld"] {
+  // A verdict alone is enough to spell out, call by call, what a program or today's storage holds.
+  const sawToday = ({ playback }: Attempt): boolean =>
+    playback.doubted.has("storage") || (playback.hasRunProgram && playback.plugin === builds.proposed.declaration);
+  if (attempts.some(sawToday)) return "verdict";
+  return [...listFilesRead(record), ...listDatabasesRead(record)].every(reach) ? undefined : "details";
 }
 
 const WITHHELD = {
-  details: "this call read a file of keys or ran a program, so only a person is shown its new result",
-  verdict: "this call needed what the plugin has in storage today, so only a person is shown how it went",
+  details: "this call read a file of keys, so only a person is shown its new result",
+  verdict: "this call ran a new command or read today's storage, so only a person is shown how it went",
 };
 
 function hideFinding(finding: Finding): Finding {

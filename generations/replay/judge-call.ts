@@ -9,7 +9,7 @@ import { describeFailure } from "./compare.ts";
 import { findWithheld } from "./for-agent.ts";
 import { discountNoise } from "./noise.ts";
 import type { Pair, RunOptions } from "./pair.ts";
-import { type CallRecord, toResult } from "./record.ts";
+import { type CallRecord, listMissingSources, toResult } from "./record.ts";
 import { byVerdict, type Finding } from "./report.ts";
 import { suspectSlowness } from "./slowness.ts";
 import type { Mismatch } from "./values.ts";
@@ -128,7 +128,7 @@ export async function judgeCall(pair: Pair, record: CallRecord, steady: Set<stri
     return { ...round, mismatches: await discountNoise(pair, record, round.mismatches, { ...options, steady }) };
   };
   try {
-    const first = await play({ isolate: "in order", instead: new Set(record.isPartial ? ["files"] : []) });
+    const first = await play({ isolate: "in order", instead: listMissingSources(record) });
     pair.carryStorage(first.before, first.after);
     let last = first;
     while (!isClear(last.mismatches) && listDoubted(last).size > last.instead.size)
@@ -142,7 +142,7 @@ export async function judgeCall(pair: Pair, record: CallRecord, steady: Set<stri
       isUnusable: last.isUnusable,
       ...(isFailure && mismatches.some((one) => one.in === "output" && one.verdict === "different") && { fails: true }),
       ...(attempts.some(({ playback }) => playback.consulted.size > 0) && { usedToday: true }),
-      withheld: findWithheld(record, attempts),
+      withheld: findWithheld(pair, record, attempts),
       slowness: {
         excessMs: after.playback.obstacle || before.playback.obstacle ? 0 : suspectSlowness(record, before, after),
         // Both builds must get their replies in the same way, or the times would not compare.

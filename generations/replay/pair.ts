@@ -1,14 +1,18 @@
 // The two builds that a replay compares, and the isolates that it runs them in.
 import { randomUUID } from "node:crypto";
+import type { Declaration } from "../../sandbox/build.ts";
 import type { Source, Today } from "../../sandbox/effects/playback.ts";
 import type { Dependencies } from "../dependencies.ts";
+import { grantsTrait, listGrants } from "../review/grants.ts";
 import type { StoredBuild } from "../store/builds.ts";
-import { agentMayRead } from "../trial/reach.ts";
+import { limitAgentCode, type PathFilter } from "../trial/reach.ts";
 import { type Attempt, type AttemptOptions, attempt } from "./attempt.ts";
 import { compare } from "./compare.ts";
 import type { CallRecord } from "./record.ts";
 import { listJobs, parseStoredName } from "./subjects.ts";
 import type { Mismatch } from "./values.ts";
+
+export type ReplayDependencies = Dependencies<"store" | "sandbox" | "manager">;
 
 export type Side = "active" | "proposed";
 
@@ -33,7 +37,9 @@ const toNamespace = (key: string): string => key.replace(/[:/._-].*/s, "");
 
 export class Pair implements Disposable {
   readonly builds: Builds;
-  readonly #deps: Dependencies<"store" | "sandbox">;
+  /** What unapproved code may read of today's files. */
+  readonly reach: PathFilter;
+  readonly #deps: ReplayDependencies;
   readonly #signal: AbortSignal | undefined;
   /** Isolates are cached by build id. With ids of its own, a replay leaves those of real calls alone. */
   readonly #id = randomUUID();
@@ -42,9 +48,10 @@ export class Pair implements Disposable {
   readonly #carried = new Map<string, string>();
   #namespaces: Set<string> | undefined;
 
-  constructor(deps: Dependencies<"store" | "sandbox">, builds: Builds, signal: AbortSignal | undefined) {
+  constructor(deps: ReplayDependencies, builds: Builds, signal: AbortSignal | undefined) {
     this.#deps = deps;
     this.builds = builds;
+    this.reach = limitAgentCode(deps.sandbox.bounds.root);
     this.#signal = signal;
   }
 
@@ -58,7 +65,16 @@ export class Pair implements Disposable {
     const id = `${this.#id} ${side} ${isolate}`;
     this.#used.add(id);
     const storage = store.storage.view(declaration.name);
-    const today = { reach: agentMayRead, storage, programs: this.builds.programs, env: sandbox.env, instead, outputs };
+    const usesFiles = (tool: string): boolean => this.#usesFiles(declaration, tool);
+    const today = {
+      reach: this.reach,
+      storage,
+      programs: this.builds.programs,
+      env: sandbox.env,
+      usesFiles,
+      instead,
+      outputs,
+    };
     return attempt(sandbox, { ...this.builds[side], id }, record, {
       ...rest,
       jobs: listJobs(declaration, parseStoredName(record.tool)),
@@ -67,6 +83,15 @@ export class Pair implements Disposable {
       warm: isolate !== "fresh",
       signal: this.#signal,
     });
+  }
+
+  #usesFiles(caller: Declaration, tool: string): boolean {
+    const grants = listGrants(
+      { ...caller, permissions: { ...caller.permissions, tools: [tool] } },
+      this.#deps.manager.active().allDeclarations(),
+    );
+    const through = grants.filter((grant) => grant.through !== undefined);
+    return grants.some(({ isForeign }) => isForeign) || grantsTrait(through, "reads") || grantsTrait(through, "writes");
   }
 
   #isKnownKey(key: string): boolean {

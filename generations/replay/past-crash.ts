@@ -1,11 +1,10 @@
 // Finds out what the proposed build does with an input that crashed an earlier one.
 import type { Redactor } from "../../base/secrets/redactor.ts";
-import type { Source } from "../../sandbox/effects/playback.ts";
 import type { Attempt } from "./attempt.ts";
 import { describeFailure } from "./compare.ts";
 import { findWithheld } from "./for-agent.ts";
 import type { Pair, Side } from "./pair.ts";
-import type { CallRecord } from "./record.ts";
+import { type CallRecord, listMissingSources } from "./record.ts";
 import type { PastCrash } from "./report.ts";
 import { clipDetail, show } from "./values.ts";
 
@@ -22,14 +21,17 @@ function describeFate({ outcome, playback }: Attempt, redactor: Redactor): Pick<
 }
 
 export async function findFate(pair: Pair, side: Side, record: CallRecord, redactor: Redactor): Promise<Fate> {
-  const instead = new Set<Source>(record.isPartial ? ["files"] : []);
+  const instead = listMissingSources(record);
   using first = await pair.run(side, record, { isolate: "spare", instead });
   const { obstacle, doubted } = first.playback;
   const needsToday = obstacle && !doubted.isSubsetOf(instead);
   using second = needsToday
     ? await pair.run(side, record, { isolate: "spare", instead: doubted.union(instead) })
     : undefined;
-  const fate = { ...describeFate(second ?? first, redactor), withheld: findWithheld(record, [first, second ?? first]) };
+  const fate = {
+    ...describeFate(second ?? first, redactor),
+    withheld: findWithheld(pair, record, [first, second ?? first]),
+  };
   if (fate.now !== "fixed" || (second ?? first).playback.doubted.union(instead).union(doubted).size === 0) return fate;
   // What caused the crash may be gone from today's project, and then not crashing shows nothing.
   using old = await pair.run("active", record, { isolate: "spare", instead: doubted.union(instead) });

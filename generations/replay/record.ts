@@ -1,5 +1,7 @@
 import type { Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
+import { listFilesRead } from "../../sandbox/effects/files/record.ts";
+import type { Source } from "../../sandbox/effects/playback.ts";
 import type { RecordedCall } from "../../sandbox/effects/recording.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Environment } from "../../sandbox/protocol.ts";
@@ -22,3 +24,7 @@ export interface CallRecord extends RecordedCall {
 /** Leaves out the fields of an outcome that only rho needs, such as `blame`. */
 export const toResult = (outcome: Outcome): Result =>
   outcome.ok ? { ok: true, output: outcome.output } : { ok: false, error: outcome.error };
+
+/** A record that was too large to keep any of its files is replayed on today's from the start. */
+export const listMissingSources = (record: CallRecord): Set<Source> =>
+  new Set(record.isPartial && listFilesRead(record).length === 0 ? ["files"] : []);

@@ -1,12 +1,11 @@
 // Runs a plugin's recorded calls against its proposed build and its active one, with no real effect.
 import { isObject } from "../../base/json.ts";
-import type { Dependencies } from "../dependencies.ts";
 import { getSlot } from "../lifecycle/state.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import type { RecordSummary } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { type Judgement, judgeCall } from "./judge-call.ts";
-import { Pair } from "./pair.ts";
+import { Pair, type ReplayDependencies } from "./pair.ts";
 import { findFate } from "./past-crash.ts";
 import type { CallRecord } from "./record.ts";
 import type { Difference, Finding, PastCall, PastCrash, StoredReplay } from "./report.ts";
@@ -22,8 +21,6 @@ const MAX_INPUT_CHARS = 2000;
 const RUNS_OF_ONE_CALL = 2;
 /** A tool's suspects are timed from the slowest down, until this many turn out not to be slower. */
 const CLEARED_SUSPECTS = 2;
-
-type ReplayDependencies = Dependencies<"store" | "sandbox">;
 
 export interface ReplayOptions {
   /** An earlier replay of this source. What still holds of it is kept. */
@@ -160,9 +157,9 @@ class Replayer {
       )) {
         if (cleared >= CLEARED_SUSPECTS || performance.now() > deadline) break;
         const record = await this.#store.records.load(findings[0]?.id ?? 0);
-        // Once a tool is known to be slower, noise can't raise the alarm, and one run is enough for each further call.
+        // Once a tool is known to be slower, fewer runs are enough for its other calls.
         const slower =
-          record && (await confirmSlowness(this.#pair, record, slowness.instead, confirmed > 0 ? 1 : SLOWER.runs));
+          record && (await confirmSlowness(this.#pair, record, slowness.instead, confirmed > 0 ? 2 : SLOWER.runs));
         if (slower) confirmed++;
         else cleared++;
         for (const one of slower ? findings : [])

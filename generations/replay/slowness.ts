@@ -8,6 +8,8 @@ import type { Difference } from "./report.ts";
 /** A call is slower if its best of `runs` takes this many times as long as before, and this much longer. */
 export const SLOWER = { times: 5, ms: 200, runs: 3 } as const;
 
+const SIDES: Side[] = ["active", "proposed"];
+
 const isSlower = (beforeMs: number, afterMs: number): boolean =>
   afterMs >= beforeMs * SLOWER.times && afterMs - beforeMs >= SLOWER.ms;
 
@@ -35,24 +37,34 @@ export function suspectSlowness(record: CallRecord, before: Attempt, after: Atte
 
 const formatTime = (ms: number): string => (ms < 1000 ? `${Math.ceil(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
 
-/** Runs the builds in turn, with each reply taking as long as it did for real. */
+/** Runs each build two or more times, with each reply taking as long as it did for real. */
 export async function confirmSlowness(
   pair: Pair,
   record: CallRecord,
   instead: ReadonlySet<Source>,
   runs: number,
 ): Promise<Difference | undefined> {
-  const best: Record<Side, number> = { active: Infinity, proposed: Infinity };
-  const time = async (side: Side): Promise<void> => {
-    using run = await pair.run(side, record, { isolate: "spare", instead, isPaced: true });
-    best[side] = Math.min(best[side], run.tookMs);
-  };
-  await time("active"); // This one may load the build.
+  const times: Record<Side, number[]> = { active: [], proposed: [] };
+  // The proposed build's best run must lose to a middling one of the active build.
+  const summarize = (): [number, number] => [
+    times.active.toSorted((a, b) => a - b)[(times.active.length - 1) >> 1] ?? 0,
+    Math.min(...times.proposed),
+  ];
   for (let round = 0; round < runs; round++) {
-    await time("active");
-    await time("proposed");
-    if (!isSlower(best.active, best.proposed)) return undefined;
+    // The order changes, since a run can leave work behind that slows the next.
+    for (const side of round % 2 === 0 ? SIDES : SIDES.toReversed()) {
+      using run = await pair.run(side, record, { isolate: "spare", instead, isPaced: true });
+      times[side].push(run.tookMs);
+    }
+    // The first round may load the builds, which can only make the active one look worse than it is.
+    const isTooEarly = round === 0 && summarize()[1] >= SLOWER.ms;
+    if (!isTooEarly && !isSlower(...summarize())) return undefined;
   }
-  const text = `it took ${formatTime(best.active)}, and now takes ${formatTime(best.proposed)}`;
-  return { in: "time", verdict: "different", summary: "it is many times slower", text };
+  const [before, after] = summarize().map(formatTime);
+  return {
+    in: "time",
+    verdict: "different",
+    summary: "it is many times slower",
+    text: `it took ${before}, and now takes ${after}`,
+  };
 }

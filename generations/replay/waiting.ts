@@ -1,8 +1,8 @@
 import type { ActiveGeneration } from "../active/active.ts";
-import type { Dependencies } from "../dependencies.ts";
 import { findProposal } from "../lifecycle/state.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import { hideFromAgent } from "./for-agent.ts";
+import type { ReplayDependencies } from "./pair.ts";
 import { replay } from "./replay.ts";
 import { createReport, type ReplayReport, type StoredReplay } from "./report.ts";
 import { listSubjects, toStoredName } from "./subjects.ts";
@@ -12,8 +12,6 @@ export interface ReportOptions {
   /** Leaves out what the agent may not learn. */
   forAgent?: boolean;
 }
-
-type ReplayDependencies = Dependencies<"store" | "sandbox" | "manager">;
 
 /** Replays what the stored replay lacks: calls made since, or all of them after a rollback or a revert. */
 async function updateReplay(deps: ReplayDependencies, build: StoredBuild, signal?: AbortSignal): Promise<StoredReplay> {

@@ -20,6 +20,8 @@ export interface Today {
   /** The programs that a person has already granted to the plugin. */
   programs: string[];
   env: NodeJS.ProcessEnv;
+  /** Whether another tool may read or write the project's files. */
+  usesFiles(tool: string): boolean;
   /** The sources that take the record's place altogether. The others only fill its gaps. */
   instead: ReadonlySet<Source>;
   /** Output of programs that the other build of a comparison has just run, by key. */
@@ -77,6 +79,8 @@ export class Playback<Granted = unknown> implements Disposable {
   storage: Record<"writes" | "read", Map<string, string | undefined>> | undefined;
   /** How long the replies that it got took for real, added up. */
   waitedMs = 0;
+  /** Whether a program really ran for it. */
+  hasRunProgram = false;
   #files: { layer: RecordedLayer; overlay: Overlay } | undefined;
   #fileChanges: Hash | undefined;
 
@@ -116,7 +120,11 @@ export class Playback<Granted = unknown> implements Disposable {
 
   /** A condition for an action whose reply holds only after the same changes to files. */
   get fileChanges(): Action["conditions"] {
-    return this.#fileChanges && { "the files written before": this.#fileChanges.copy().digest("hex").slice(0, 8) };
+    return (
+      this.#fileChanges && {
+        "the digest of the files written before": this.#fileChanges.copy().digest("hex").slice(0, 8),
+      }
+    );
   }
 
   noteAction(action: Action): void {

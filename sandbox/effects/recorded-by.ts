@@ -3,11 +3,12 @@ import type { Action, Playback } from "./playback.ts";
 import { measureSpan, type Recorder } from "./recording.ts";
 
 /**
- * Makes `record` and `replay` for a kind whose replies are JSON. The `key` from `describe` is stored and shown to
- * people, so it must complete the sentence "The recorded call did not ...", as "run git status" does.
+ * Makes `record` and `replay` for a kind whose replies are JSON. The keys from `toKey` are stored and shown to people,
+ * so each must complete the sentence "The recorded call did not ...", as "run git status" does.
  */
 export const recordedBy = <Request, Response>(
-  describe: (request: Request) => Omit<Action, "words">,
+  toKey: (request: Request) => string,
+  describe: (request: Request, playback: Playback) => Omit<Action, "key" | "words">,
 ): {
   record(handler: Handler<Request, Response>, recorder: Recorder): Handler<Request, Response>;
   replay(playback: Playback): Handler<Request, Response>;
@@ -15,11 +16,11 @@ export const recordedBy = <Request, Response>(
   record: (handler, recorder) => (request, context) => {
     const [startedAt, work] = [performance.now(), handler(request, context)];
     if (recorder.isFull) return work;
-    return recorder.noteReply(describe(request).key, work, (value) => ({ value, span: measureSpan(startedAt) }));
+    return recorder.noteReply(toKey(request), work, (value) => ({ value, span: measureSpan(startedAt) }));
   },
   replay: (playback) => async (request) => {
-    const action = describe(request);
-    playback.noteAction({ ...action, words: action.key, conditions: playback.fileChanges });
-    return ((await playback.take(action.key)).value ?? null) as Response;
+    const key = toKey(request);
+    playback.noteAction({ ...describe(request, playback), key, words: key });
+    return ((await playback.take(key)).value ?? null) as Response;
   },
 });

@@ -35,22 +35,6 @@ export interface RecordedReply {
   span?: [start: number, end: number];
 }
 
-/** What a call did, which a replay compares. */
-export interface SideEffects {
-  /** File changes, in the order that they were made. An edit sets one `part` of a file, such as its mode. */
-  files: {
-    op: "write" | "append" | "edit" | "remove" | "rename";
-    path: string;
-    content?: JsonContent;
-    to?: string;
-    part?: string;
-  }[];
-  /** HTTP requests, commands and tool calls. `asked` is the key, and `detail` holds the rest, such as headers. */
-  requests: { asked: string; detail?: string }[];
-  /** A key's last value, as JSON text, or null for a deletion. */
-  storage: [string, string | null][];
-}
-
 export interface Recording {
   answers: RecordedReply[];
   random: JsonContent[];
@@ -58,18 +42,14 @@ export interface Recording {
    * The storage that the call saw, before its own writes: values read (null if absent), prefixes listed, keys found.
    */
   stored: { values: [string, string | null][]; listed: string[]; keys: string[] };
-  deeds: SideEffects;
-  /** Set if some replies or deeds are missing. A request has all of its replies or none. */
+  /** Set if some replies are missing. A request has all of its replies or none. */
   isPartial?: true;
-  /** Set, with `isPartial`, if `deeds` is not all that the call did, and so can't be compared. */
-  lacksDeeds?: true;
 }
 
 export const emptyRecording = (): Recording => ({
   answers: [],
   random: [],
   stored: { values: [], listed: [], keys: [] },
-  deeds: { files: [], requests: [], storage: [] },
 });
 
 /** What one call's recording holds at most. Keep docs/reference/review.md in step with this. */
@@ -77,7 +57,6 @@ export const RECORDING = {
   /** What the call read of one file, and of all files. */
   fileBytes: 32 * MB,
   readBytes: 160 * MB,
-  writtenBytes: 32 * MB,
   /** Everything else: listings, stats, requests, responses, programs' output, rows and storage. */
   otherBytes: 64 * MB,
 } as const;
@@ -87,14 +66,14 @@ const REPLY_BYTES = 100;
 const READ_KEY = /^(read|seek in) /;
 
 /**
- * Collects one call's recording. Past a limit of `RECORDING`, the files that the call read or wrote are left out. If
+ * Collects one call's recording. Past a limit of `RECORDING`, the files that the call read are left out. If
  * the rest grows past `limitBytes`, the whole recording is discarded.
  */
 export class Recorder {
   recording = emptyRecording();
   readonly root: string;
   readonly #limitBytes: number;
-  readonly #bytes = { read: 0, written: 0, other: 0 };
+  readonly #bytes = { read: 0, other: 0 };
   /** The keys of the reads of files that were too large. */
   readonly #droppedReads = new Set<string>();
 
@@ -115,10 +94,8 @@ export class Recorder {
 
   /** About how much memory the recording takes. */
   get heldBytes(): number {
-    const { read, written, other } = this.#bytes;
-    return this.isFull
-      ? 0
-      : (read > RECORDING.readBytes ? 0 : read) + (written > RECORDING.writtenBytes ? 0 : written) + other;
+    const { read, other } = this.#bytes;
+    return this.isFull ? 0 : (read > RECORDING.readBytes ? 0 : read) + other;
   }
 
   /** Counts `bytes` towards the limit, and returns whether the recording is still within it. */
@@ -126,7 +103,7 @@ export class Recorder {
     if (this.isFull) return false;
     this.#bytes.other += bytes;
     if (!this.isFull) return true;
-    this.recording = { ...emptyRecording(), isPartial: true, lacksDeeds: true };
+    this.recording = { ...emptyRecording(), isPartial: true };
     return false;
   }
 
@@ -154,23 +131,6 @@ export class Recorder {
   forget(matches: (reply: RecordedReply) => boolean): void {
     this.recording.answers = this.recording.answers.filter((reply) => !matches(reply));
     this.recording.isPartial = true;
-  }
-
-  /** Records a change to a file. `payload` is what it wrote, if anything. */
-  noteChange(change: SideEffects["files"][number], payload?: Payload): void {
-    const { recording } = this;
-    this.#bytes.written += change.path.length + byteSize(payload);
-    if (this.#bytes.written > RECORDING.writtenBytes) {
-      recording.deeds.files = [];
-      recording.isPartial = recording.lacksDeeds = true;
-    } else if (!this.isFull) {
-      recording.deeds.files.push(payload === undefined ? change : { ...change, content: toJsonContent(payload) });
-    }
-  }
-
-  /** Records an outgoing request, so that a replay which makes other requests counts as different. */
-  noteRequest(asked: string, detail?: string): void {
-    if (this.fits(asked.length + (detail?.length ?? 0))) this.recording.deeds.requests.push({ asked, detail });
   }
 
   /** Records the result or the error of `work`, and passes it on. If `toReply` gives nothing, no result is recorded. */

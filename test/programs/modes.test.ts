@@ -55,8 +55,9 @@ test("examples, trials and replays serve node:child_process", async () => {
     const { calls } = (await t.reviewed(version(number, work('String(execSync("cat a.txt"))', word)))).replay;
     return calls.map((call) => call.differences[0].text).sort();
   };
-  expect(await differences("1.0.1", "ab")).toEqual([expect.stringContaining("not replayable")]);
-  expect(await differences("1.0.2", "ax")).toContainEqual(expect.stringContaining("with this input"));
+  // The record can't repeat a conversation, or answer other input, so those programs run again.
+  expect(await differences("1.0.1", "ab")).toEqual([]);
+  expect(await differences("1.0.2", "abc")).toEqual(['output[1] was "ffff", and is now "ffffff"']);
 });
 
 test("a command that the first release recorded still replays", async () => {

@@ -72,7 +72,7 @@ test("a call that computed with a key is not replayable, and one that only read 
   await t.output("counts");
   const { replay } = await t.reviewed({ ...plugin(1), version: "1.0.1" });
   expect(Object.fromEntries(replay.calls.map(({ tool, differences }) => [tool, differences[0].text]))).toEqual({
-    signs: "it is not replayable, since it used a secret, which its record leaves out",
+    signs: "it used a secret, which its record leaves out",
     counts: "output was 4, and is now 5",
   });
 });

@@ -60,7 +60,7 @@ test("effects are matched by content, time and randomness repeat, and nothing re
   expect((await t.output("work"))[4]).toBe(2);
 });
 
-test("differences in files, requests and storage are shown, and an effect that wasn't recorded is one", async () => {
+test("differences in files, requests and storage are shown, and a request that wasn't recorded is unknown", async () => {
   const server = await startServer();
   const t = await start({ "in/a": "A", "in/b": "B", "out/old": "" });
   const version = (number, cases, parameters = "Type.Object({})") => ({
@@ -82,6 +82,9 @@ test("differences in files, requests and storage are shown, and an effect that w
     unasked: ["", ask("/new")],
     answer: ["return 1;", 'throw new ToolError("no");'],
     schema: ["", ""],
+    unposted: [ask("/a", '{ method: "POST", body: "x" }'), ""],
+    posted: [ask("/a", '{ method: "POST", body: "x" }'), ask("/a", '{ method: "POST", body: "y" }')],
+    anonymous: [ask("/a", '{ headers: { authorization: "a" } }'), ask("/a")],
   };
   const side = (index) => Object.fromEntries(Object.entries(cases).map(([name, both]) => [name, both[index]]));
   await t.install({ ...version("1.0.0", side(0)), gone: "return 1;" });
@@ -89,19 +92,27 @@ test("differences in files, requests and storage are shown, and an effect that w
   await t.output("gone");
 
   const { replay } = await t.reviewed(version("2.0.0", side(1), "Type.Object({ n: Type.Optional(Type.Number()) })"));
-  expect(textsOf(replay).map(([, texts]) => texts)).toEqual([
-    ["out/a differs"],
-    ["out/old is now removed"],
-    [`no longer asks: GET ${server.url}/b`],
-    [`the list of headers of GET ${server.url}/a was "", and is now "x-extra: 1"`],
-    ['storage["k"].v was 1, and is now 2'],
-    ["it needs what the recorded call didn't do: read in/b"],
-    [`it needs what the recorded call didn't do: GET ${server.url}/new`],
-    ["it gave 1, and now fails (tool_error: no)"],
-    [expect.stringMatching(/^it gave null, and now fails \(invalid_input: .*"n"/)],
-    ["the tool gone is gone"],
+  const byCase = new Map(replay.calls.map((call) => [call.input.do ?? call.tool, call]));
+  const found = [...byCase].map(([name, { verdict, differences }]) => [
+    name,
+    [verdict, ...differences.map(({ text }) => text)],
   ]);
-  expect(replay.calls[0].differences[0].diff).toBe("@@ -1,2 +1,2 @@\n one\n-two\n+2");
+  // Dropping a GET, or reading a file to no effect, changes nothing.
+  expect(Object.fromEntries(found)).toEqual({
+    file: ["different", "out/a differs"],
+    removal: ["different", "out/old is now removed"],
+    header: ["unknown", expect.stringContaining('the header x-extra is new ("1")')],
+    storage: ["different", 'storage["k"].v was 1, and is now 2'],
+    unasked: ["unknown", `it needs what the recorded call didn't do: GET ${server.url}/new`],
+    answer: ["different", "it gave 1, and now fails (tool_error: no)"],
+    schema: ["different", expect.stringMatching(/^it gave null, and now fails \(invalid_input: .*"n"/)],
+    unposted: ["different", `it would no longer send POST ${server.url}/a with x`],
+    posted: ["different", expect.stringMatching(/with x", and is now .* with y"/), expect.any(String)],
+    anonymous: ["different", `it would send GET ${server.url}/a, without its credentials`],
+    gone: ["different", "the tool gone is gone"],
+  });
+  expect(replay).toMatchObject({ same: 2, extended: 0, different: 9, unknown: 2, failing: 2 });
+  expect(byCase.get("file").differences[0].diff).toBe("@@ -1,2 +1,2 @@\n one\n-two\n+2");
   expect([readFileSync(join(t.root, "out/a"), "utf8"), existsSync(join(t.root, "out/old"))]).toEqual([
     "one\ntwo\n",
     true,
@@ -122,7 +133,7 @@ test("a change of a file's mode is shown under the name that the file ends with,
   await t.output("work");
   expect((await t.reviewed(version("1.0.1", 0o600))).replay).toMatchObject({ same: 1, different: 0 });
   const { replay } = await t.reviewed(version("1.0.2", 0o640));
-  expect(textsOf(replay).map(([, texts]) => texts)).toEqual([['out/key (mode if new) was "600", and is now "640"']]);
+  expect(textsOf(replay).map(([, texts]) => texts)).toEqual([["the mode of out/key was 600, and is now 640"]]);
 });
 
 test("code that didn't change replays the same, whatever its effects met", async () => {
@@ -234,41 +245,47 @@ test("a change of permissions shows the calls that it would affect", async () =>
   const { replay } = await t.reviewed({ version: "1.0.1", permissions: { read: ["in/a"] }, work });
   expect(textsOf(replay)).toEqual([
     [{ path: "in/b" }, [expect.stringContaining('now fails (denied: Plugin "demo" may not read in/b.')]],
-    [{}, ['output[1] is gone: it was "b"']],
+    [{}, ['output had 2 items, and now has 1; "b" is gone']],
   ]);
 
   await t.rho.call("work", { path: "more/c" });
   const wider = await t.reviewed({ version: "1.0.2", permissions: { read: ["in/**", "more/**"] }, work });
   expect(textsOf(wider.replay)).toEqual([
-    [{ path: "more/c" }, ["it needs what the recorded call didn't do: read more/c"]],
+    [{ path: "more/c" }, [expect.stringMatching(/^it failed \(denied: .*, and now fails .*ENOENT/)]],
   ]);
 });
 
 test("inputs that crashed show whether the fix works, and come back if it is undone", async () => {
   const t = await start({ "in/a": "A" });
-  const version = (number, work) => ({ version: number, permissions: { read: ["in/**"] }, work });
+  const permissions = { read: ["in/**"], write: ["in/**"], tools: ["other"] };
+  const version = (number, work) => ({ version: number, permissions, work });
   const fates = async (...parts) => {
     const { crashes } = (await t.reviewed(version(...parts))).replay;
     return crashes.map(({ input, version, now }) => `${input.n} ${version} ${now}`);
   };
-  await t.install(version("1.0.0", 'throw new Error("boom");'));
-  for (const n of [1, 2, 3]) await t.rho.call("work", { n });
+  await t.install(version("1.0.0", 'throw new Error("boom");'), { name: "helper", other: "return 1;" });
+  for (const n of [1, 2, 3, 4]) await t.rho.call("work", { n });
 
   expect(
-    await fates("1.0.1", 'if (input.n === 2) throw new Error("still"); return input.n === 3 && fs.existsSync("in/a");'),
-  ).toEqual(["1 1.0.0 fixed", "2 1.0.0 crashes", "3 1.0.0 unknown"]);
+    await fates(
+      "1.0.1",
+      `if (input.n === 2) throw new Error("still");
+      if (input.n === 4) fs.writeFileSync("in/missing/a", "");
+      return input.n === 3 ? call.tool("other") : fs.existsSync("in/a");`,
+    ),
+  ).toEqual(["1 1.0.0 fixed", "2 1.0.0 crashes", "3 1.0.0 unknown", "4 1.0.0 fails"]);
   await t.install(version("1.0.2", "return 1;"));
   expect(await fates("1.0.3", "return 2;")).toEqual([]);
   await t.approve();
   expect(await fates("1.0.4", 'if (input.n === 1) throw new Error("again");')).toEqual(["1 1.0.0 crashes"]);
 });
 
-test("calls stay in the baseline for as long as each approved version repeats them", async () => {
+test("a call stays evidence after a version that answers it otherwise, and is compared with that version", async () => {
   const t = await start();
   await t.install({ work: "return input.n;" });
   for (const n of [1, 2]) await t.output("work", { n });
   await t.install({ version: "2.0.0", work: "return input.n === 2 ? 20 : input.n;" });
   await t.output("work", { n: 3 });
-  const { replay } = await t.reviewed({ version: "3.0.0", work: "return 0;" });
-  expect(replay.calls.map(({ input }) => input.n)).toEqual([1, 3]);
+  const { replay } = await t.reviewed({ version: "3.0.0", work: "return input.n;" });
+  expect([replay.same, textsOf(replay)]).toEqual([2, [[{ n: 2 }, ["output was 20, and is now 2"]]]]);
 });

@@ -76,7 +76,7 @@ export class RecordContents {
       if (replies)
         loaded[name] = name === "answers" ? replies : JSON.parse(toBytes(replies[0]?.content ?? "").toString());
       else if (!(name in empty)) return undefined;
-      else Object.assign(loaded, { [name]: empty[name], isPartial: true }, name === "deeds" && { lacksDeeds: true });
+      else Object.assign(loaded, { [name]: empty[name], isPartial: true });
     }
     const { replyExtras = [], ...record } = loaded as unknown as CallRecord & Fields;
     for (const [index, extras] of replyExtras) {

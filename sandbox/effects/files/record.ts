@@ -5,14 +5,7 @@ import { isWithin } from "../../../base/paths.ts";
 import { byteSize } from "../../frames.ts";
 import { TEMP_ROOT } from "../../protocol.ts";
 import type { EffectContext, EffectReply, Handler } from "../handler.ts";
-import {
-  pathFromRoot,
-  RECORDING,
-  type RecordedReply,
-  type Recorder,
-  type Recording,
-  type SideEffects,
-} from "../recording.ts";
+import { pathFromRoot, RECORDING, type RecordedReply, type Recorder, type Recording } from "../recording.ts";
 import { type Batch, recordBatch } from "./record-batch.ts";
 import {
   type FileEffect,
@@ -75,41 +68,6 @@ export const CHANGE_KEY = new RegExp(`^(${CHANGES}|rename) (?!${TEMP_ROOT})`);
 export const listFilesRead = ({ answers }: Recording): string[] =>
   answers.flatMap(({ asked, content }) => (content === undefined ? [] : (KEY.exec(asked)?.[2] ?? asked)));
 
-type Change = SideEffects["files"][number];
-
-/** Describes the mode that an effect gives what it creates, unless the usual umask would give the same. */
-function describeFirstMode(effect: FileEffect, root: string): Change | undefined {
-  if ((effect.op !== "fs.write" && effect.op !== "fs.mkdir") || effect.mode === undefined) return undefined;
-  const mode = effect.mode & 0o755;
-  if (mode === (effect.op === "fs.mkdir" ? 0o755 : 0o644)) return undefined;
-  return { op: "edit", path: pathFromRoot(root, effect.path), part: "mode if new", content: mode.toString(8) };
-}
-
-/** Times are left out, since they differ from one run to the next. A write's content is added by the recorder. */
-function describeChange(effect: FileEffect, root: string): Change | undefined {
-  const path = pathFromRoot(root, effect.path);
-  const edit = (part: string, content: string) => ({ op: "edit", path, part, content }) as const;
-  switch (effect.op) {
-    case "fs.write":
-      return { op: effect.append ? "append" : "write", path, content: "" };
-    case "fs.writeAt":
-      return edit(`byte ${effect.position}`, "");
-    case "fs.truncate":
-      return edit("size", String(effect.length));
-    case "fs.chmod":
-      return edit("mode", effect.mode.toString(8));
-    case "fs.link":
-    case "fs.symlink":
-      return edit("link", effect.target);
-    case "fs.remove":
-      return { op: "remove", path };
-    case "fs.rename":
-      return { op: "rename", path, to: pathFromRoot(root, effect.to) };
-    default:
-      return undefined;
-  }
-}
-
 function describeRead(
   effect: FileEffect,
   root: string,
@@ -165,14 +123,8 @@ export function record(handler: Handler<FileRequest>, recorder: Recorder): Handl
     if (isTemp && isChange(effect)) note(toTempChangeKey(effect, root));
     const asked = toKey(effect, root);
     if (isContentRead(effect) && !recorder.keepsRead(asked)) return handler(effect, context);
-    return recorder.noteReply(asked, handler(effect, context), (reply) => {
-      if (isContentRead(effect)) return void recordRead(effect, asked, reply);
-      const { value } = reply;
-      if (isTemp || !isChange(effect)) return { value };
-      const [change, firstMode] = [describeChange(effect, root), describeFirstMode(effect, root)];
-      if (change) recorder.noteChange(change, effect.op.startsWith("fs.write") ? effect.payload : undefined);
-      if (firstMode) recorder.noteChange(firstMode);
-      return { value };
-    });
+    return recorder.noteReply(asked, handler(effect, context), (reply) =>
+      isContentRead(effect) ? void recordRead(effect, asked, reply) : { value: reply.value },
+    );
   };
 }

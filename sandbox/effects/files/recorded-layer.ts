@@ -59,7 +59,8 @@ export class RecordedLayer implements FileLayer {
 
   /** Settles what was at a path that the record leaves open. */
   assume(real: string, kind: FileKind | null): void {
-    if ((this.find(real) ?? { kind: "something" }).kind === "something") this.#assumed.set(real, { kind });
+    const isOpen = (this.find(real) ?? { kind: "something" }).kind === "something";
+    if (isOpen && !this.readToday.has(real)) this.#assumed.set(real, { kind });
   }
 
   #hasChanged({ ctimeMs, mtimeMs }: FileStat): boolean {
@@ -158,7 +159,9 @@ export class RecordedLayer implements FileLayer {
 
   requireFolder(real: string): void {
     const kind = this.find(real)?.kind;
-    if (kind !== "directory" && this.stat(real).kind !== "directory") throw errnoError("ENOTDIR");
+    const stat = kind === "directory" ? undefined : this.stat(real);
+    if (!stat || stat.kind === "directory") return;
+    throw errnoError(kind === undefined && this.#hasChanged(stat) ? "ENOENT" : "ENOTDIR");
   }
 
   isFolder(real: string): boolean {

@@ -62,8 +62,6 @@ export function record(handler: HttpHandler, recorder: Recorder): HttpHandler {
     const work = handler(request, context);
     if (!recorder.fits(byteSize(request.body))) return work;
     const asked = describeRequest(request);
-    const headers = request.headers.map(([name, value]) => `${name.toLowerCase()}: ${value}`);
-    recorder.noteRequest(asked, headers.sort().join("; "));
     let value: RecordedResponse | undefined;
     const startedAt = performance.now();
     const response = await recorder.noteReply(asked, work, ({ body, ...head }) => {

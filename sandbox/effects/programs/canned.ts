@@ -5,7 +5,15 @@ import type { Exit } from "../../confine/job.ts";
 import { byteSize } from "../../frames.ts";
 import { type Handler, toEffectError } from "../handler.ts";
 import type { ExampleRun } from "../kind.ts";
-import { type Content, describeBody, measureSpan, pathFromRoot, type Recorder, toBytes, toJsonContent } from "../recording.ts";
+import {
+  type Content,
+  describeBody,
+  measureSpan,
+  pathFromRoot,
+  type Recorder,
+  toBytes,
+  toJsonContent,
+} from "../recording.ts";
 import type { Command, Invocation, OutputStream } from "./command.ts";
 
 /** An example's results. Each key is a program and its arguments, joined by spaces, or a line for the shell. */
@@ -62,7 +70,6 @@ export const record =
   async (invocation, context) => {
     if (!recorder.fits(byteSize(invocation.stdin))) return handler(invocation, context);
     const asked = describeCommand(invocation, recorder.root);
-    recorder.noteRequest(asked);
     const seen: Record<OutputStream | "input", Buffer[]> = { stdout: [], stderr: [], input: [] };
     const note = (stream: keyof typeof seen, chunk: Buffer): void => {
       if (recorder.fits(chunk.length)) seen[stream].push(chunk);

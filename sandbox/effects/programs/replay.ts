@@ -90,6 +90,7 @@ async function runToday(
   playback.consulted.add("programs");
   if (shared) return repeat(playback, invocation, shared);
 
+  playback.hasRunProgram = true;
   const { runReadOnly } = await import("./read-only.ts");
   const recorder = new Recorder(playback.bounds.root);
   const run = record((recorded) => runReadOnly({ ...playback, env }, recorded, context), recorder);

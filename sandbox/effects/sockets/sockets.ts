@@ -126,10 +126,7 @@ export const sockets: EffectKind<typeof OPERATIONS, { sockets: string[] }> = {
     };
   },
   // A conversation depends on timing and on random challenges, and may hold a password, so its bytes are not recorded.
-  record: (handler, recorder) => (effect, context) => {
-    if ("host" in effect) recorder.noteRequest(describe(effect));
-    return handler(effect, context);
-  },
+  record: (handler) => handler,
   replay: (playback) =>
     withoutSockets(async (effect) => {
       throw playback.cannotReplay(describe(effect));

@@ -69,7 +69,6 @@ export function record(handler: Handler<SqliteEffect>, recorder: Recorder): Hand
   function noteLine(): void {
     hasTakenLine = true;
     recorder.forget(({ asked }) => asked.startsWith(REQUEST_KEY));
-    recorder.recording.lacksDeeds = true;
   }
   return (effect, context) => {
     const work = handler(effect, context);
@@ -79,7 +78,6 @@ export function record(handler: Handler<SqliteEffect>, recorder: Recorder): Hand
     if (!asked) return work;
     if (effect.op === "sqlite.useLine")
       return recorder.noteReply(asked, work, ({ value }) => void (value && noteLine()));
-    if (effect.op === "sqlite.backup" || MAY_WRITE.test(String(effect.payload))) recorder.noteRequest(asked);
     return recorder.noteReply(asked, work, ({ value, payload }) => ({
       value,
       content: payload === undefined ? undefined : recorder.toContent(payload),
@@ -104,12 +102,12 @@ export function replay(playback: Playback<FilePermissions>, real: Handler<Sqlite
   return async (effect, context) => {
     const asked = keys.toKey(effect);
     if (!asked) return real(effect, context);
-    if (effect.op === "sqlite.useLine") return { value: false };
     if (effect.op === "sqlite.backup" || MAY_WRITE.test(String(effect.payload))) {
       const key = asked.replace(/ after write \d+$/, "");
       playback.noteAction({ key, words: key, summary: "write to a database", changes: "maybe", source: "files" });
     }
     if (playback.usesOnlyToday("files")) return real(effect, context);
+    if (effect.op === "sqlite.useLine") return { value: false };
     const needsToday = (): Error => {
       playback.doubted.add("files");
       return playback.missing(asked, "query");

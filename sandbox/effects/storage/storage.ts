@@ -8,8 +8,6 @@ import type { Recorder } from "../recording.ts";
 import { createStorageView, OPERATIONS, StorageDraft, type StorageEffect } from "./draft.ts";
 import { replay } from "./replay.ts";
 
-type Entry = [key: string, json: string | null];
-
 const inMemory =
   (draft: StorageDraft): Handler<StorageEffect> =>
   async (effect) =>
@@ -17,17 +15,16 @@ const inMemory =
 
 /** Records the storage as it was before the call, not each reply, so that a replay may read and write in another order. */
 function record(handler: Handler<StorageEffect>, recorder: Recorder): Handler<StorageEffect> {
-  const written = new Map<string, Entry>();
+  const written = new Set<string>();
   const [seen, listed] = [new Set<string>(), new Set<string>()];
   /** True if the call hasn't written or seen `key`, so a read shows its earlier state. Adds the key to `known`. */
   const isFirstRead = (known: Set<string>, key: string): boolean =>
     !written.has(key) && !known.has(key) && !!known.add(key);
   return async (effect, context) => {
     const reply = await handler(effect, context);
-    const { payload, ...asked } = effect;
-    if (!recorder.fits(byteSize(payload) + byteSize(reply.payload) + JSON.stringify([asked, reply.value]).length))
-      return reply;
-    const { stored, deeds } = recorder.recording;
+    const { payload: _, ...asked } = effect;
+    if (!recorder.fits(byteSize(reply.payload) + JSON.stringify([asked, reply.value]).length)) return reply;
+    const { stored } = recorder.recording;
     if (effect.op === "storage.get") {
       if (isFirstRead(seen, effect.key)) stored.values.push([effect.key, reply.payload?.toString() ?? null]);
     } else if ("prefix" in effect) {
@@ -36,12 +33,7 @@ function record(handler: Handler<StorageEffect>, recorder: Recorder): Handler<St
       const keys = effect.op === "storage.list" ? (reply.value as string[]) : entries.map(([key]) => key);
       for (const key of keys) if (isFirstRead(listed, key)) stored.keys.push(key);
       stored.listed.push(effect.prefix);
-    } else {
-      const entry = written.get(effect.key) ?? [effect.key, null];
-      if (!written.has(effect.key)) deeds.storage.push(entry);
-      written.set(effect.key, entry);
-      entry[1] = effect.op === "storage.set" ? String(payload) : null;
-    }
+    } else written.add(effect.key);
     return reply;
   };
 }

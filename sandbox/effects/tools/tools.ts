@@ -51,10 +51,13 @@ export const tools: EffectKind<typeof OPERATIONS, { tools: string[] }, Given, To
       throw denied(`A call may not re-enter "${plugin.name}".`, "Call the function directly instead.");
     };
   },
-  ...recordedBy<ToolCall, Json>(({ name, input }) => {
-    const writes = BUILT_IN_TOOLS.get(name)?.writes;
-    // Another plugin's tool needs no permission to change its storage.
-    const changes = !writes ? "maybe" : writes === "nothing" ? "nothing" : "surely";
-    return { key: `call ${name} ${canonicalJson(input)}`, summary: `call ${name}`, changes };
-  }),
+  ...recordedBy<ToolCall, Json>(
+    ({ name, input }) => `call ${name} ${canonicalJson(input)}`,
+    ({ name }, { options, fileChanges }) => {
+      const writes = BUILT_IN_TOOLS.get(name)?.writes;
+      // Another plugin's tool needs no permission to change its storage.
+      const changes = !writes ? "maybe" : writes === "nothing" ? "nothing" : "surely";
+      return { summary: `call ${name}`, changes, conditions: options.today?.usesFiles(name) ? fileChanges : undefined };
+    },
+  ),
 };

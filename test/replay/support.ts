@@ -1,0 +1,23 @@
+/**
+ * Approves a tool that runs the first body of each case, calls each case once, runs `meanwhile`, and gives the review of
+ * a version that runs the second bodies.
+ */
+export async function reviewCases(t, parts, cases, meanwhile = () => {}) {
+  const version = (side) => ({
+    ...parts,
+    version: `1.0.${side}`,
+    work: Object.entries(cases)
+      .map(([name, both]) => `if (input.do === "${name}") { ${both[side]} }`)
+      .join("\n"),
+  });
+  await t.install(version(0));
+  for (const name of Object.keys(cases)) await t.output("work", { do: name });
+  await meanwhile();
+  return t.reviewed(version(1));
+}
+
+/** Gives the verdict and the differences of each case that isn't the same. */
+export const verdictsOf = ({ calls }) =>
+  Object.fromEntries(
+    calls.map(({ input, verdict, differences }) => [input.do, [verdict, ...differences.map(({ text }) => text)]]),
+  );

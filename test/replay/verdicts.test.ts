@@ -1,0 +1,148 @@
+import { expect, test } from "vitest";
+import { start } from "../trial/support.ts";
+import { reviewCases, verdictsOf } from "./support.ts";
+
+test("a gained field is extended, and time and chance raise no alarm but hide no change", async () => {
+  const t = await start();
+  const wait = "await new Promise((done) => setTimeout(done, 5));";
+  const cases = {
+    field: ["return [{ a: 1 }];", "return [{ a: 1, b: 2 }];"],
+    both: ["return { a: 1 };", "return { a: 2, b: 2 };"],
+    entry: ['return { "a.ts": 1 };', 'return { "a.ts": 1, "b.ts": 1 };'],
+    order: ["return [1, 2];", "return [2, 1];"],
+    stored: ['await call.storage.set("k", { a: 1 });', 'await call.storage.set("k", { a: 1, b: 2 });'],
+    extra: ["", 'await call.storage.set("k:2", 1);'],
+    clock: [`Date.now(); ${wait} return new Date().toISOString();`, `${wait} return new Date().toISOString();`],
+    expiry: ["return Date.now() + 1000;", "return Date.now() + 2000;"],
+    dice: ["return Math.random();", "Math.random(); return Math.random();"],
+    label: ['return "a " + Math.random();', 'Math.random(); return "b " + Math.random();'],
+  };
+  const { replay } = await reviewCases(t, {}, cases);
+  const verdicts = Object.entries(verdictsOf(replay)).map(([name, [verdict]]) => [name, verdict]);
+  expect(Object.fromEntries(verdicts)).toEqual({
+    ...{ field: "extended", stored: "extended", dice: "unknown" },
+    ...Object.fromEntries(["both", "entry", "order", "extra", "expiry", "label"].map((name) => [name, "different"])),
+  });
+});
+
+test("state that carries from call to call shows a stale cache, and no alarm for a sound one", async () => {
+  const t = await start();
+  const plugin = (version, work) => ({
+    version,
+    top: "let calls = 0; const memo = new Map();",
+    work,
+    count: "return ++calls;",
+  });
+  await t.install(plugin("1.0.0", "return input.n * 2;"));
+  await t.output("count");
+  await t.app.plugins.records({ clear: {} });
+  await new Promise((done) => setTimeout(done, 2)); // A call in the same millisecond counts as cleared too.
+  for (const n of [1, 2, 1]) await t.output("work", { n });
+  await t.output("count");
+  const stored = (key) =>
+    `const value = (await call.storage.get(${key})) ?? input.n * 2; await call.storage.set(${key}, value); return value;`;
+  const counts = async (...parts) => {
+    const { same, extended, different } = (await t.reviewed(plugin(...parts))).replay;
+    return { same, extended, different };
+  };
+  expect(await counts("1.0.1", stored('"cache:" + input.n'))).toEqual({ same: 2, extended: 2, different: 0 });
+  expect(await counts("1.0.2", stored('"cache"'))).toEqual({ same: 2, extended: 1, different: 1 });
+  const memoized = 'if (!memo.has("n")) memo.set("n", input.n * 2); return memo.get("n");';
+  expect(await counts("1.0.3", memoized)).toEqual({ same: 3, extended: 0, different: 1 });
+});
+
+test("like calls are grouped, identical ones are listed once, and a tool with no evidence is named", async () => {
+  const t = await start();
+  await t.install({ work: "return { n: input.n };", idle: "return 1;" });
+  for (const n of [1, 1, 1, 2, 3]) await t.output("work", { n });
+  const { replay } = await t.reviewed({
+    version: "1.0.1",
+    work: 'if (input.n < 3) return {}; throw new Error("no");',
+    idle: "return 1;",
+  });
+  expect(replay).toMatchObject({
+    different: 5,
+    failing: 1,
+    groups: [
+      { summary: "output.n is gone", count: 4 },
+      { summary: "it now crashes", count: 1 },
+    ],
+    calls: [{ input: { n: 1 }, times: 3, group: 0 }, { times: 1, group: 0 }, { group: 1 }],
+    tools: [
+      { tool: "work", different: 5, hasRun: true },
+      { tool: "idle", same: 0, different: 0, hasRun: false },
+    ],
+  });
+  await t.output("idle");
+  expect((await t.rho.review()).changes[0].replay.tools[1]).toMatchObject({ same: 1, hasRun: true });
+});
+
+test("gates are compared by what they decide, however they are split, and subscribers by what they do", async () => {
+  const t = await start({ "banned.txt": "rm" });
+  const gate = (test, why = "no") =>
+    `ctx.gate(["work"], ({ input }: any) => { if (${test}) throw new ToolError("${why}"); });`;
+  const banned = 'input.line.startsWith(fs.readFileSync("banned.txt", "utf8"))';
+  const counter = (step) =>
+    `ctx.on("tool.end", async (_, call) => call.storage.set("n", ((await call.storage.get<number>("n")) ?? 0) + ${step}));`;
+  const guard = (version, ...parts) => ({
+    name: "guard",
+    version,
+    permissions: { read: ["banned.txt"] },
+    setup: parts.join("\n"),
+  });
+  await t.install({ work: "return 1;" }, guard("1.0.0", gate(banned), gate('input.line === "halt"'), counter(1)));
+  for (const line of ["ls", "rm -rf", "halt"]) await t.rho.call("work", { line });
+  await expect.poll(async () => (await t.app.plugins.records({})).records.map(({ calls }) => calls)).toEqual([1, 3, 1]);
+
+  const review = async (...parts) => (await t.reviewed(guard(...parts))).replay;
+  expect((await review("1.0.1", gate(`input.line === "halt" || ${banned}`, "never"), counter(1))).tools).toMatchObject([
+    { kind: "gate", tool: "work", same: 3 },
+    { kind: "subscriber", tool: "tool.end", same: 1 },
+  ]);
+  const loosened = await review("1.0.2", gate('input.line.length === 2 || input.line === "halt"'), counter(2));
+  expect(
+    loosened.calls
+      .filter(({ kind }) => kind === "gate")
+      .map(({ input, differences }) => [input.line, differences[0].text]),
+  ).toEqual([
+    ["ls", "it allowed this call, and now vetoes it (no)"],
+    ["rm -rf", "it vetoed this call (no), and now allows it"],
+  ]);
+  expect(loosened.tools[1].different).toBe(1);
+  expect((await review("1.0.3", counter(1))).groups).toMatchObject([
+    { summary: "it now allows what it vetoed", count: 2 },
+  ]);
+  expect((await t.app.plugins.show("guard")).calls).toBe(0);
+});
+
+test("a call that became many times slower is different, but one slow run is not", async () => {
+  const t = await start();
+  const nap = "await new Promise((done) => setTimeout(done, 1000));";
+  const cases = { slower: ["", nap], once: ["", `if (isFirst()) ${nap}`] };
+  // An isolate's first call is slow, as one can be for a lazy import.
+  const top = "let runs = 0; const isFirst = () => runs++ === 0;";
+  const { replay } = await reviewCases(t, { top }, cases);
+  expect(verdictsOf(replay)).toEqual({
+    slower: ["different", expect.stringMatching(/^it took \d+ ms, and now takes \d/)],
+  });
+});
+
+test("same-permissions approves only when every tool has evidence, and none is different or unknown", async () => {
+  const t = await start();
+  const plugin = (version, work = "return { a: 1 };") => ({
+    version,
+    permissions: { net: ["a.test"] },
+    work,
+    rare: "return 1;",
+  });
+  const isApproved = async (...parts) => (await t.propose(plugin(...parts))).activated !== undefined;
+  await t.install(plugin("1.0.0"));
+  await t.app.proposals.standingPolicy("same-permissions");
+  expect(await isApproved("1.0.1")).toBe(false);
+  await t.output("work");
+  expect(await isApproved("1.0.2")).toBe(false);
+  await t.output("rare");
+  expect(await isApproved("1.0.3", "return { a: 2 };")).toBe(false);
+  expect(await isApproved("1.0.4", 'await fetch("https://a.test").catch(() => {}); return { a: 1 };')).toBe(false);
+  expect(await isApproved("1.0.5", "return { a: 1, b: 2 };")).toBe(true);
+});
