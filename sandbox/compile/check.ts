@@ -7,15 +7,18 @@ import * as ts from "typescript/async";
 import { createFileSystemLayer, createFileSystemWithLib } from "typescript/fs";
 import { errorMessage } from "../../base/errors.ts";
 import { INSTALLATION, packageFolder } from "../../base/installation.ts";
+import { type ExampleList, findExampleLists, type ParsedFile } from "./example-places.ts";
 import { CODE_FILE, TEXT_ENDINGS } from "./file-types.ts";
 import type { Imports } from "./imports.ts";
 import { parsePackageName } from "./missing.ts";
 import { CompileError, type Fault } from "./problem.ts";
 import { isOwnSource } from "./project/import-map.ts";
 import { listCheckedFiles } from "./project/types.ts";
-import { type Findings, scan } from "./scan.ts";
+import { type Findings, listRuntimeNodes, scan } from "./scan.ts";
 import { findEntryFile, PLUGINS_ROOT } from "./snapshot.ts";
 import { TYPE_RULES } from "./type-rules.ts";
+
+export type Checked = Findings & { exampleLists: ExampleList[] };
 
 const CHECK_MS = 30_000;
 const IDLE_MS = 300_000;
@@ -131,7 +134,7 @@ export class Checker implements AsyncDisposable {
   #last: ts.Snapshot | undefined;
   #idle: NodeJS.Timeout | undefined;
 
-  async check(imports: Imports): Promise<Findings> {
+  async check(imports: Imports): Promise<Checked> {
     clearTimeout(this.#idle);
     const timeout = Promise.withResolvers<never>();
     const deadline = setTimeout(() => timeout.reject(new Error(`it took over ${CHECK_MS / 1000} seconds`)), CHECK_MS);
@@ -148,7 +151,7 @@ export class Checker implements AsyncDisposable {
     }
   }
 
-  async #run(imports: Imports): Promise<Findings> {
+  async #run(imports: Imports): Promise<Checked> {
     const { snapshot, tree } = imports;
     const { name, sources } = snapshot;
     this.#api ??= new ts.API({ cwd: "/" });
@@ -179,6 +182,7 @@ export class Checker implements AsyncDisposable {
     this.#last = checked;
     const [program] = checked.operation.createdPrograms;
     const found: Findings = { faults: [], uses: [] };
+    const parsed: ParsedFile[] = [];
     for (const file of code) {
       const source = await program.getSourceFile(PLUGINS_ROOT + file);
       if (!source || file.endsWith(".d.ts")) continue;
@@ -187,13 +191,15 @@ export class Checker implements AsyncDisposable {
       const typeFaults = diagnostics.filter((d) => isBlocking(d, imports)).map((d) => toFault(d, file));
       found.faults.push(...merge(typeFaults, faults));
       found.uses.push(...uses);
+      parsed.push({ file, source, nodes: listRuntimeNodes(source) });
     }
     // Code that may read the build's own files needs no permission for that.
     const mayReadBuild = code.some((file) => FINDS_BUILD_FILES.test(sources[file] ?? ""));
     // Nor does code that may work in its temporary folder.
     const mayUseTemp = code.some((file) => FINDS_TEMP_FOLDER.test(sources[file] ?? ""));
     const unneeded = mayUseTemp ? ["read", "write"] : mayReadBuild ? ["read"] : [];
-    return { ...found, uses: found.uses.filter(({ needs }) => !unneeded.includes(needs)) };
+    const uses = found.uses.filter(({ needs }) => !unneeded.includes(needs));
+    return { ...found, uses, exampleLists: findExampleLists(parsed) };
   }
 
   /** Reaches into TypeScript's client for its process: the API can neither stop a check nor `unref` the server. */

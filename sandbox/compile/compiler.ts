@@ -10,7 +10,8 @@ import { EXAMPLE_REGION, regionKey } from "../region.ts";
 import type { Sandbox } from "../sandbox.ts";
 import { bundle } from "./bundle.ts";
 import { createLocator, type Locate, parseDeclaration, requireShape } from "./declare.ts";
-import { declareForExamples, runExamples } from "./examples.ts";
+import { locateExample } from "./example-places.ts";
+import { declareForExamples, type FindExample, runExamples } from "./examples.ts";
 import { findIdleGrants } from "./idle-grants.ts";
 import { Imports } from "./imports.ts";
 import { packIfUsed } from "./pack.ts";
@@ -125,10 +126,18 @@ export class Compiler implements AsyncDisposable {
     if (!isApproved) throwIfAny(findIdleGrants(declared, this.#sandbox.bounds, locate));
     throwIfAny(findMissingPermissions(findings.uses, declared.permissions));
 
+    const findExample: FindExample = ({ tool, stack, examples: { length: count } }, index) =>
+      locateExample(findings.exampleLists, { tool, count, place: locate({ stack }) }, index);
     const { passed, faults } =
       examples === false
         ? { passed: 0, faults: [] }
-        : await runExamples(registered, { ...unprivileged, declaration: declared }, this.#sandbox, locate, examples);
+        : await runExamples(
+            registered,
+            { ...unprivileged, declaration: declared },
+            this.#sandbox,
+            findExample,
+            examples,
+          );
     throwIfAny(faults);
     const declaration: Declaration = { ...declared, packages: installed?.packages ?? [], examples: passed };
     const id = buildId(sourceHash, hashBundle(bundled), JSON.stringify(declaration));

@@ -10,7 +10,6 @@ import type { Outcome } from "../pool/outcome.ts";
 import type { Environment, Region } from "../protocol.ts";
 import { EXAMPLE_REGION, regionKey } from "../region.ts";
 import { newSeed, type RunOptions, type Sandbox } from "../sandbox.ts";
-import type { Locate } from "./declare.ts";
 import { ExampleEffects, type ExampleSetting } from "./example-effects.ts";
 import { parseExampleRegion } from "./example-region.ts";
 import type { Fault } from "./problem.ts";
@@ -61,10 +60,15 @@ async function describeFailure(
 /** A tool or a gate that has examples. */
 interface Subject {
   label: string;
+  /** Absent for a gate. */
+  tool?: string;
   examples: Example[];
   stack?: string;
   run(example: Example, effects: Effects, options: RunOptions): Promise<Outcome>;
 }
+
+/** Finds the line on which an example is written. */
+export type FindExample = (subject: Pick<Subject, "tool" | "stack" | "examples">, index: number) => Place;
 
 const unapproved = (environment: Omit<Environment, "seed">): RunOptions => ({
   approved: false,
@@ -78,6 +82,7 @@ export const declareForExamples = (build: Runnable, sandbox: Sandbox): Promise<O
 function listSubjects({ tools, gates }: Registered, build: Runnable, sandbox: Sandbox): Subject[] {
   const ofTools = tools.map<Subject>(({ name, parameters, examples = [], stack }) => ({
     label: name,
+    tool: name,
     examples,
     stack,
     async run({ input = {} }, effects, options) {
@@ -131,7 +136,7 @@ export async function runExamples(
   registered: Registered,
   build: Runnable,
   sandbox: Sandbox,
-  locate: Locate,
+  findExample: FindExample,
   observer?: Observer,
 ): Promise<{ passed: number; faults: Fault[] }> {
   const regions = new Set<string>();
@@ -151,10 +156,16 @@ export async function runExamples(
   for (const subject of listSubjects(registered, build, sandbox)) {
     for (const [index, example] of subject.examples.entries()) {
       if (faults.length >= MAX_FAILURES) break;
-      const { complaint, place = locate({ stack: subject.stack }) } = await check(subject, example);
+      const { complaint, place: thrownAt } = await check(subject, example);
+      if (!complaint) {
+        passed++;
+        continue;
+      }
       const label = `Example ${example.name ? show(example.name) : index + 1} of ${subject.label}`;
-      if (complaint) faults.push({ code: "example_failed", message: `${label} ${complaint}`, ...place });
-      else passed++;
+      // If the code threw, that line is the one to report, and the message says which example led there.
+      const written = findExample(subject, index);
+      const where = thrownAt ? ` The example is at ${written.file}:${written.line}.` : "";
+      faults.push({ code: "example_failed", message: `${label} ${complaint}${where}`, ...(thrownAt ?? written) });
     }
   }
   return { passed, faults };

@@ -5,7 +5,7 @@ import { requireShape } from "./declare.ts";
 import { declareForExamples, runExamples } from "./examples.ts";
 import { CompileError } from "./problem.ts";
 
-/** A `Locate` that finds nothing: `stillPasses` returns only a boolean, so its faults need no line. */
+/** A `FindExample` that finds nothing: `stillPasses` returns only a boolean, so its faults need no line. */
 const nowhere = (): { file: string; line: number } => ({ file: "", line: 1 });
 
 /**

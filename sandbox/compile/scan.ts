@@ -39,7 +39,7 @@ const listMembers = (module: string): string[] =>
   module === CONTRACT ? Object.keys(pluginModule) : (moduleExports[MODULES[module] ?? ""] ?? []);
 
 /** Lists the syntax nodes that are not types, parents first. */
-function listRuntimeNodes(root: Node): Node[] {
+export function listRuntimeNodes(root: Node): Node[] {
   const nodes: Node[] = [];
   const visit = (node: Node): void => {
     const isType = is.isTypeNode(node) || is.isInterfaceDeclaration(node) || is.isTypeAliasDeclaration(node);

@@ -2,9 +2,8 @@
 // as a later one, so a second compiler, such as the one that rebuilds after an upgrade, starts no checker of its own.
 import { stop as stopEsbuild } from "esbuild";
 import pLimit from "p-limit";
-import { Checker } from "./check.ts";
+import { type Checked, Checker } from "./check.ts";
 import type { Imports } from "./imports.ts";
-import type { Findings } from "./scan.ts";
 
 const checker = new Checker();
 const oneAtATime = pLimit(1);
@@ -16,7 +15,7 @@ export class Services implements AsyncDisposable {
     users.add(this);
   }
 
-  check(imports: Imports): Promise<Findings> {
+  check(imports: Imports): Promise<Checked> {
     return oneAtATime(() => checker.check(imports));
   }
 

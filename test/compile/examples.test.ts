@@ -100,17 +100,24 @@ test.each([
     "another value",
     "return { a: [1, 2] };",
     "{}, { output: { a: [1, 3] } }",
-    LINE.tool,
+    LINE.examples,
     "Example 2 of probe",
     "output.a[1] should be 3, and is 2",
   ],
-  ["a longer array", "return [1, 2];", "{ output: [1] }", LINE.tool, "should be [1], and is [1,2]"],
-  ["part of a string", 'return "ab";', '{ name: "short", output: "a" }', LINE.tool, 'Example "short"', 'should be "a"'],
-  ["a missing field", "return {};", "{ output: { a: null } }", LINE.tool, "should be null, and is nothing"],
-  ["no error", "return 1;", '{ error: "a" }', LINE.tool, 'should fail with "a", and gave 1'],
+  ["a longer array", "return [1, 2];", "{ output: [1] }", LINE.examples, "should be [1], and is [1,2]"],
+  [
+    "part of a string",
+    'return "ab";',
+    '{ name: "short", output: "a" }',
+    LINE.examples,
+    'Example "short"',
+    'should be "a"',
+  ],
+  ["a missing field", "return {};", "{ output: { a: null } }", LINE.examples, "should be null, and is nothing"],
+  ["no error", "return 1;", '{ error: "a" }', LINE.examples, 'should fail with "a", and gave 1'],
   ["another error", 'throw new ToolError("b");', '{ error: "a" }', expect.any(Number), 'failed with "b"'],
   ["a crash", "return input.path!.length;", "{}", LINE.body, "crashed", "TypeError"],
-  ["invalid input", "return 1;", '{ input: { n: "1" } }', LINE.tool, "invalid_input", '"n"'],
+  ["invalid input", "return 1;", '{ input: { n: "1" } }', LINE.examples, "invalid_input", '"n"'],
   [
     "a file of the real project",
     'return fs.readFile("docs/real.md");',
@@ -119,14 +126,20 @@ test.each([
     "ENOENT",
     'its own "files"',
   ],
-  ["a file outside the project", "return 1;", '{ files: { "../a": "" } }', LINE.tool, "outside the project"],
-  ["other text written", WRITE, '{ written: { "out/a.txt": "b" } }', LINE.tool, 'out/a.txt should be "b", and is "é"'],
-  ["nothing written", "return 1;", '{ written: { "out/a.txt": "" } }', LINE.tool, "and is nothing"],
+  ["a file outside the project", "return 1;", '{ files: { "../a": "" } }', LINE.examples, "outside the project"],
+  [
+    "other text written",
+    WRITE,
+    '{ written: { "out/a.txt": "b" } }',
+    LINE.examples,
+    'out/a.txt should be "b", and is "é"',
+  ],
+  ["nothing written", "return 1;", '{ written: { "out/a.txt": "" } }', LINE.examples, "and is nothing"],
   [
     "an unlisted request, even if caught",
     `try { ${GET} } catch { return 1; }`,
     "{ output: 1 }",
-    LINE.tool,
+    LINE.examples,
     `${API}/a?x=1&y=2`,
     '"responses"',
   ],
@@ -155,7 +168,7 @@ test.each([
     "denied",
     "ls",
   ],
-  ["a time that isn't one", "return 1;", '{ now: "soon" }', LINE.tool, "not a time"],
+  ["a time that isn't one", "return 1;", '{ now: "soon" }', LINE.examples, "not a time"],
 ])("an example fails for %s", async (_, body, examples, line, ...phrases) => {
   expect(await refused(plugin({ ...PERMITTED, body, examples }))).toEqual([
     problem("example_failed", "demo.ts", line, ...phrases),
@@ -166,8 +179,30 @@ test("examples run under the declared limits, and stop at the third failure", as
   const problems = await refused(
     plugin({ fields: "limits: { timeoutMs: 1000 },", body: "for (;;);", examples: "{}, {}, {}, {}" }),
   );
-  const line = expect.toBeOneOf([LINE.body, LINE.tool]); // LINE.tool if the worker was killed before reporting.
+  const line = expect.toBeOneOf([LINE.body, LINE.examples]); // LINE.examples if the worker was killed before reporting.
   expect(problems).toEqual([1, 2, 3].map((n) => problem("example_failed", "demo.ts", line, `Example ${n}`, "1000 ms")));
+});
+
+test("a failing example is reported at its own line, wherever it is written", async () => {
+  const source = `import { defineCapability } from "rho:plugin";
+const SHARED = [{ output: 1 },
+  { name: "shared", output: 2 }];
+const apart = { name: "apart", description: "A", parameters: { type: "object" }, run: () => 1, examples: [
+  { name: "apart", output: 2 }] };
+export default defineCapability({ name: "demo", version: "1.0.0", description: "D", setup(ctx) {
+  ctx.tool({ name: "probe", description: "P", parameters: { type: "object" },
+    examples: [
+      ...SHARED,
+      { name: "throws", input: { fail: true }, output: 1 },
+    ],
+    run(input) { if (input.fail) throw new Error("no"); return 1; } });
+  ctx.tool(apart);
+} });`;
+  expect(await refused(source)).toEqual([
+    problem("example_failed", "demo.ts", 3, '"shared"'),
+    problem("example_failed", "demo.ts", 12, '"throws"', "The example is at demo.ts:10."),
+    problem("example_failed", "demo.ts", 5, '"apart"'),
+  ]);
 });
 
 test("a gate's examples pass or veto", async () => {
