@@ -38,7 +38,7 @@ declare module "../kernel/events.ts" {
     /** The plugins folder was read, and what had changed in it was built. */
     "folder.read": { built: string[]; problems: Problem[]; held: { plugin: string; why: string }[] };
     "proposal.made": { generation: number; digest: string; plugins: string[] };
-    "proposal.rejected": { generation: number; digest: string; reason?: string };
+    "proposal.rejected": { generation: number; digest: string; plugins: string[]; reason?: string };
     /** For an approval, `digest` is the one that was approved. */
     "generation.activated": Cause & { generation: number; digest?: string };
     /** A plugin's files were copied into the plugins folder. That approves nothing. */

@@ -7,6 +7,10 @@ import type { Service } from "../service/service.ts";
 
 export interface Decision {
   approve: boolean;
+  /** Decides only these plugins' changes, and leaves the rest waiting. */
+  only?: string[];
+  /** Set if the person was shown a newer review of the same proposal: that review's `troubles`. */
+  troubles?: Review["troubles"];
   /** The reason for a rejection, which the proposal's author reads. */
   reason?: string;
 }
@@ -22,6 +26,7 @@ export interface Reviewer {
 /**
  * Resolves to whether the person decided. Rejects with `no_proposal` if none waits.
  * Boundary: person -> approval. The decision names the digest that was shown, so it can't apply to a later proposal.
+ * An approval also names what the replay had found, and fails as `stale` if newer calls have made that worse.
  */
 export async function offerProposal(
   proposals: Pick<Service["proposals"], "review" | "whileProposed" | "approve" | "reject">,
@@ -32,8 +37,9 @@ export async function offerProposal(
   const { digest } = review;
   const decision = await proposals.whileProposed(digest, signal, (withdrawn) => reviewer.ask(review, withdrawn));
   if (!decision) return false;
-  if (decision.approve) await proposals.approve({ digest, place: reviewer.place });
-  else await proposals.reject({ digest, reason: decision.reason?.trim() || undefined });
+  const { only, troubles = review.troubles } = decision;
+  if (decision.approve) await proposals.approve({ digest, only, troubles, place: reviewer.place });
+  else await proposals.reject({ digest, only, reason: decision.reason?.trim() || undefined });
   return true;
 }
 

@@ -40,11 +40,13 @@ export function checkJson(input: unknown): Json {
   throw invalidInput(problem);
 }
 
+const PROPOSAL_FIELDS = ["generation", "plugins", "changes", "summary", "troubles"];
+
 /** Drops the other fields of a proposal or review, so that `approve(proposal)` passes the check for unknown options. */
-export function withoutProposalFields<T>(given: T): T {
+export function withoutProposalFields<T>(given: T, schema: { properties: object }): T {
   if (!isObject(given) || !("generation" in given && "digest" in given)) return given;
-  const { generation: _, plugins: __, changes: ___, ...choice } = given;
-  return choice as T;
+  const isDropped = (key: string): boolean => PROPOSAL_FIELDS.includes(key) && !(key in schema.properties);
+  return Object.fromEntries(Object.entries(given).filter(([key]) => !isDropped(key))) as T;
 }
 
 function checkAttachments(method: string, attachments: readonly Attachment[] = []): void {

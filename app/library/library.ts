@@ -32,10 +32,16 @@ export function createLibrary(service: Service, hasAgent: boolean): Rho {
   return {
     propose: (options = {}) => run(() => proposals.propose(checkOptions("propose", options, schemas.PROPOSE))),
     review: () => run(proposals.review),
+    recordedInput: (id) =>
+      run(() => proposals.recordedInput(checkValue("recordedInput", id, schemas.natural, "Pass a past call's id."))),
     approve: (choice) =>
-      run(() => proposals.approve(checkOptions("approve", withoutProposalFields(choice), schemas.APPROVE))),
+      run(() =>
+        proposals.approve(checkOptions("approve", withoutProposalFields(choice, schemas.APPROVE), schemas.APPROVE)),
+      ),
     reject: (choice = {}) =>
-      run(() => proposals.reject(checkOptions("reject", withoutProposalFields(choice), schemas.REJECT))),
+      run(() =>
+        proposals.reject(checkOptions("reject", withoutProposalFields(choice, schemas.REJECT), schemas.REJECT)),
+      ),
     tools: () => run(tools.list),
     call: (tool, input = {}, options) => tools.call(tool, input, { signal: options?.signal }),
     prompt: (prompt, options = {}) =>
@@ -50,6 +56,8 @@ export function createLibrary(service: Service, hasAgent: boolean): Rho {
       }),
     status: () => run(generations.status),
     generations: () => run(generations.list),
+    planRollback: (options = {}) =>
+      run(() => generations.planRollback(checkOptions("planRollback", options, schemas.ROLLBACK))),
     rollback: (options = {}) => run(() => generations.rollback(checkOptions("rollback", options, schemas.ROLLBACK))),
     diff: (from, to) => run(() => generations.diff(checkGeneration("diff", from), checkGeneration("diff", to))),
     safeMode: (on) =>

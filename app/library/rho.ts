@@ -6,7 +6,7 @@ import type { AgentPromptOptions } from "../../agent/runtime.ts";
 import type { Result } from "../../base/errors.ts";
 import type { ToolInfo } from "../../kernel/capability.ts";
 import type { Checkpoint, UndoChoice, Undone, UndoPlan } from "../service/checkpoints.ts";
-import type { History, Pruned, RollbackOptions, Status } from "../service/generations.ts";
+import type { History, Pruned, RollbackOptions, RollbackPlan, Status } from "../service/generations.ts";
 import type {
   AddResult,
   LogLine,
@@ -16,7 +16,15 @@ import type {
   TestResults,
   TrialResult,
 } from "../service/plugins.ts";
-import type { Change, Policy, ProposeOptions, ProposeResult, Review } from "../service/proposals.ts";
+import type {
+  GenerationDiff,
+  Policy,
+  ProposeOptions,
+  ProposeResult,
+  RecordedInput,
+  Rejected,
+  Review,
+} from "../service/proposals.ts";
 import type { Secrets } from "../service/secrets.ts";
 import type * as schemas from "./schemas.ts";
 
@@ -25,8 +33,11 @@ export interface Rho extends AsyncDisposable {
   /** Proposes what is in the plugins folder. Problems in a plugin are returned, not thrown. */
   propose(options?: ProposeOptions): Promise<ProposeResult>;
   review(): Promise<Review>;
+  /** The whole input of a past call, by the `id` that a review gives it. */
+  recordedInput(id: number): Promise<RecordedInput>;
+  /** Given a whole review, it fails as `stale` if newer calls have made that review's replay worse. */
   approve(choice: Static<typeof schemas.APPROVE>): Promise<Status>;
-  reject(choice?: Static<typeof schemas.REJECT>): Promise<Status>;
+  reject(choice?: Static<typeof schemas.REJECT>): Promise<Rejected>;
   /** Never rejects: a failed call is a result. */
   call(tool: string, input?: unknown, options?: { signal?: AbortSignal }): Promise<Result>;
   /** A plugin writes its own `parameters`. Don't validate with that schema: a `pattern` could hang your process. */
@@ -37,7 +48,9 @@ export interface Rho extends AsyncDisposable {
   consult(question: Question & { signal?: AbortSignal }): Promise<ConsultResult>;
   status(): Promise<Status>;
   generations(): Promise<History>;
-  diff(from: number, to: number): Promise<{ from: number; to: number; changes: Change[] }>;
+  diff(from: number, to: number): Promise<GenerationDiff>;
+  /** What `rollback` would do. It changes nothing. */
+  planRollback(options?: RollbackOptions): Promise<RollbackPlan>;
   rollback(options?: RollbackOptions): Promise<Status>;
   safeMode(on: boolean): Promise<Status>;
   /** Returns the project's saved approval policy, after setting it if one is given. */

@@ -49,8 +49,13 @@ export const RHO_OPTIONS = optionalFields({
 export type RhoOptions = Type.Static<typeof RHO_OPTIONS>;
 
 export const PROPOSE = optionalFields({ retry: flag, frozen: flag, note: text, signal });
-export const APPROVE = strictObject({ digest: text, only: Type.Optional(Type.Array(text)) });
-export const REJECT = optionalFields({ digest: text, reason: text });
+export const APPROVE = strictObject({
+  digest: text,
+  only: Type.Optional(Type.Array(text)),
+  /** A review's `troubles`. The approval then fails as `stale` if newer calls have made the replay worse. */
+  troubles: Type.Optional(Type.Record(text, natural)),
+});
+export const REJECT = optionalFields({ digest: text, only: names, reason: text });
 export const ROLLBACK = optionalFields({ generation: integer, storage: flag, only: names, from: integer });
 export const GC = optionalFields({ keep: natural });
 export const ADD = optionalFields({ name: text, force: flag, signal });

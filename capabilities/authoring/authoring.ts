@@ -14,6 +14,7 @@ import { type BuiltInTool, builtInTool } from "../built-in-tool.ts";
 import type { Readers } from "../files/readers.ts";
 import { PluginFiles } from "./files.ts";
 import { type Overview, overview, summarizePlugins } from "./summary.ts";
+import { listWaiting } from "./waiting.ts";
 
 export const AUTHORING = "authoring";
 
@@ -106,16 +107,13 @@ function registerProposalTools(ctx: Context, generations: AuthoringAccess, waitS
     timeoutMs: PROPOSE_TIMEOUT_MS,
     description:
       "Builds and tests what changed in the plugins folder, replays past calls against it, and proposes it to a " +
-      "person. Returns at once, with any problems and with each call whose result would change.",
+      "person. Returns at once, with any problems and with the ways in which results would change.",
     parameters: strictObject({
       note: Type.Optional(text("What the change is for, in a sentence. The person reads it first.")),
     }),
     async run({ note }, { signal }) {
       const { proposal, problems } = await generations.proposals.propose({ note, signal });
-      const changes = proposal ? (await generations.proposals.review({ signal, forAgent: true })).changes : [];
-      const waiting = changes.map(({ plugin, from, to, permissionsAdded, warnings, replay }) => {
-        return { plugin, from, to, permissionsAdded, warnings, replay };
-      });
+      const waiting = proposal ? listWaiting(await generations.proposals.review({ signal, forAgent: true })) : [];
       const next =
         problems.length > 0
           ? "Fix these problems, then propose again."

@@ -8,7 +8,14 @@ import type { CompactionResult } from "../../app/service/agent.ts";
 import type { Checkpoint, Undone, UndoPlan } from "../../app/service/checkpoints.ts";
 import type { History, RollbackPlan, Status } from "../../app/service/generations.ts";
 import type { LogLine, PluginDetails } from "../../app/service/plugins.ts";
-import type { Change, Policy, ProposeResult, Review } from "../../app/service/proposals.ts";
+import type {
+  GenerationDiff,
+  Policy,
+  ProposeResult,
+  RecordedInput,
+  Rejected,
+  Review,
+} from "../../app/service/proposals.ts";
 import type { Screen, Shown } from "../../app/service/screens.ts";
 import type { ToolService } from "../../app/service/tools.ts";
 import type { Failure, Result } from "../../base/errors.ts";
@@ -21,6 +28,10 @@ export interface ProjectStatus extends Status {
   screens: Screen[];
   /** What was wrong in the plugins folder when this process last read it. */
   problems: ProposeResult["problems"];
+  /** The sources in the folder that are not proposed, since they were rejected, reverted or rolled back. */
+  held: ProposeResult["held"];
+  /** Changes whenever any process records a call of a plugin that waits, so that a review can be fetched again. */
+  recordedCalls: string;
   /** Why no plugin is active, and what to do: for example, the project has a rho.lock but was just cloned or moved. */
   notice?: string;
 }
@@ -82,11 +93,12 @@ export interface Routes {
   "GET /api/status": [Nothing, ProjectStatus];
   "POST /api/propose": [{ retry?: boolean; note?: string }, ProposeResult];
   "GET /api/review": [Nothing, Review];
-  "POST /api/approve": [{ digest: string; only?: string[] }, Status];
-  "POST /api/reject": [{ digest: string; reason?: string }, Status];
+  "GET /api/review/input": [{ id: number }, RecordedInput];
+  "POST /api/approve": [{ digest: string; only?: string[]; troubles?: Review["troubles"] }, Status];
+  "POST /api/reject": [{ digest: string; only?: string[]; reason?: string }, Rejected];
 
   "GET /api/generations": [Nothing, History];
-  "GET /api/diff": [{ from: number; to: number }, { from: number; to: number; changes: Change[] }];
+  "GET /api/diff": [{ from: number; to: number }, GenerationDiff];
   "GET /api/rollback": [RollbackTarget, RollbackPlan];
   "POST /api/rollback": [RollbackTarget & { from: number }, Status];
   "POST /api/safe-mode": [{ on: boolean }, Status];

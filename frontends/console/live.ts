@@ -31,9 +31,10 @@ export class LiveState implements AsyncDisposable {
   readonly #service: Service;
   readonly #streams = new Set<EventStream<Messages>>();
   readonly #stopped = new AbortController();
-  #following: Promise<void> | undefined;
+  #following: Promise<unknown> | undefined;
   #transcript = new Transcript();
   #problems: ProjectStatus["problems"] = [];
+  #recordedCalls = "";
   #unread: Chat["unread"] = [];
   /** True if the client that sent the running prompt is waiting for the result in its HTTP response. */
   #isAwaited = false;
@@ -54,13 +55,21 @@ export class LiveState implements AsyncDisposable {
   static async start(service: Service, questions: Questions): Promise<LiveState> {
     const live = new LiveState(service, questions);
     live.#showPast(await live.chat.readPast());
-    live.#following = live.#follow().catch((error) => service.events.reportFailure("following the project", error));
+    const report = (error: unknown): void => service.events.reportFailure("following the project", error);
+    live.#following = Promise.all([live.#follow().catch(report), live.#followCalls().catch(report)]);
     return live;
   }
 
   async #follow(): Promise<void> {
     for await (const status of this.#service.generations.follow(this.#stopped.signal))
       this.#broadcast("status", () => this.status(status));
+  }
+
+  async #followCalls(): Promise<void> {
+    for await (const mark of this.#service.proposals.followCalls(this.#stopped.signal)) {
+      this.#recordedCalls = mark;
+      this.#broadcast("status", () => this.status());
+    }
   }
 
   #showPast(past: PastStep[]): void {
@@ -80,6 +89,8 @@ export class LiveState implements AsyncDisposable {
       policy: proposals.activePolicy(),
       screens: screens.list(),
       problems: this.#problems,
+      held: proposals.held(),
+      recordedCalls: this.#recordedCalls,
       notice: generations.emptyNotice(),
     });
   }

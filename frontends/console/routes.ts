@@ -68,10 +68,14 @@ export function createRoutes(service: Service, live: LiveState): Handlers {
       proposals.propose({ ...input, signal }),
     ),
     "GET /api/review": route({}, () => proposals.review()),
-    "POST /api/approve": route({ digest: text, only: optional(names) }, (choice) =>
-      proposals.approve({ ...choice, place: "the console" }),
+    "GET /api/review/input": route({ id: integer() }, ({ id }) => proposals.recordedInput(id)),
+    "POST /api/approve": route(
+      { digest: text, only: optional(names), troubles: optional(Type.Record(text, integer())) },
+      (choice) => proposals.approve({ ...choice, place: "the console" }),
     ),
-    "POST /api/reject": route({ digest: text, reason: optional(text) }, (choice) => proposals.reject(choice)),
+    "POST /api/reject": route({ digest: text, only: optional(names), reason: optional(text) }, (choice) =>
+      proposals.reject(choice),
+    ),
 
     "GET /api/generations": route({}, () => generations.list()),
     "GET /api/diff": route({ from: integer(), to: integer() }, ({ from, to }) => generations.diff(from, to)),

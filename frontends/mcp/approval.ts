@@ -3,14 +3,17 @@
 import { offerProposal, type Reviewer } from "../../app/chat/offers.ts";
 import type { Service } from "../../app/service/service.ts";
 import { errorCode, type Failure, toFailure } from "../../base/errors.ts";
+import { listSome } from "../../base/text.ts";
 import type { Ask } from "../../kernel/capability.ts";
 import { block, indent, lines, paragraphs, plain, type Text, t } from "../shared/text.ts";
-import { summaryView } from "../shared/views/review.ts";
+import { summaryView } from "../shared/views/summary.ts";
 import type { Form, Person } from "./call-context.ts";
 import { toSendable } from "./results.ts";
 
 /** A longer review is left for `rho approve`: a client would cut it off, and half a review could mislead. */
 const MAX_SUMMARY_CHARS = 20_000;
+/** A client may not wrap a code block, and what is off its edge would go unread. */
+const FORM_COLUMNS = 76;
 
 // Both forms have a required field, because some clients accept a form with none without ever showing it.
 const APPROVAL: Form["requestedSchema"] = {
@@ -50,10 +53,12 @@ export async function offerToPerson(service: OfferService, person: Person): Prom
     const message = plain(
       paragraphs(
         "Approve this change to the project's tools?",
-        verbatim(summaryView(toSendable(secrets, review))),
+        verbatim(summaryView(toSendable(secrets, review), { width: FORM_COLUMNS })),
         lines(
           t`Digest: ${review.digest}`,
-          t`\`rho review\` in ${project.root} shows the source. If you don't answer here, it waits for \`rho approve\`.`,
+          t`Your answer covers ${listSome(review.summary.map(({ plugin }) => plugin))}.`,
+          t`In ${project.root}, \`rho review NAME --source\` shows more, and \`--only NAME\` approves or rejects one plugin.`,
+          t`If you don't answer here, it waits for \`rho approve\`.`,
         ),
       ),
     );

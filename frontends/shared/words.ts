@@ -1,10 +1,15 @@
 // Wording that the terminal and the console's page share.
 
+import type { RollbackPlan } from "../../app/service/generations.ts";
 import type { Change } from "../../app/service/proposals.ts";
-import { count } from "../../base/text.ts";
+import { clip, count } from "../../base/text.ts";
 
 export const versions = ({ from, to }: Pick<Change, "from" | "to">): string =>
   from === null ? `${to}, new` : to === null ? `${from}, removed` : `${from} → ${to}`;
+
+/** Warns that a rollback brings back a version that crashed. */
+export const describeCrashed = ({ to, crashed }: RollbackPlan["changes"][number]): string =>
+  `${to} was reverted for crashing${crashed?.error ? `: ${clip(crashed.error, 200)}` : ""}`;
 
 const twoDigits = (value: number): string => String(value).padStart(2, "0");
 

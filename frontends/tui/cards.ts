@@ -1,7 +1,8 @@
 import { bold, cyan, dim, type Part, Text, yellow } from "../shared/text.ts";
+import { wrap } from "../shared/width.ts";
 import { Choices } from "./choices.ts";
 import type { Card, Page } from "./display.ts";
-import { BLANK, BOX_COLUMNS, box, cacheByWidth, hints, rule, Scroller, wrap } from "./layout.ts";
+import { BLANK, BOX_COLUMNS, box, cacheByWidth, hints, rule, Scroller } from "./layout.ts";
 import { CURSOR_MARKER, Input, parseKey } from "./pi-tui.ts";
 
 const TO_ANSWER = "Shift-Tab to answer";
@@ -92,9 +93,14 @@ export class LineCard implements Card {
 type ChoicePage = Page & { outdated?: string };
 
 /** A long text to scroll through, with a choice to make below it. `escapeHint` says what Esc does. */
-export function createChoicePage(title: Text, text: Text, choices: Choices, escapeHint: string): ChoicePage {
+export function createChoicePage(
+  title: Text,
+  text: (width: number) => Text,
+  choices: Choices,
+  escapeHint: string,
+): ChoicePage {
   const scroller = new Scroller();
-  const body = cacheByWidth((width) => wrap(text, width));
+  const body = cacheByWidth((width) => wrap(text(width), width));
   const page: ChoicePage = {
     choices,
     press(data) {

@@ -1,7 +1,8 @@
 // Draws a view's chart with block and Braille characters.
 import type { Block } from "../../app/service/screens.ts";
 import { cyan, dim, green, type Text, t, yellow } from "../shared/text.ts";
-import { cut, measureWidth, padded, prefixRows, spaces } from "./layout.ts";
+import { cut, measureWidth, padded, spaces } from "../shared/width.ts";
+import { prefixRows } from "./layout.ts";
 
 type Chart = Extract<Block, { type: "chart" }>;
 

@@ -9,6 +9,7 @@ import { type Cli, usage } from "../shared/command-line/cli.ts";
 import { listCommands, NOT_IN_CHAT, runCommand } from "../shared/command-line/slash.ts";
 import { bold, cyan, dim, indent, joined, lines, paragraphs, type Text, t, table } from "../shared/text.ts";
 import { Transcript } from "../shared/transcript.ts";
+import { EVERYTHING } from "../shared/views/review.ts";
 import { dateTime } from "../shared/words.ts";
 import type { Display } from "./display.ts";
 import type { Footer } from "./footer.ts";
@@ -110,9 +111,11 @@ async function showBudget(_: string, { cli, display, footer }: TuiContext): Prom
   display.print(t`So far: ${joined(", ", footer.run)}.`);
 }
 
+/** `/review NAME` opens one plugin's page, on which it can be decided alone. Flags go to the CLI's `rho review`. */
 async function review(rest: string, { service, cli, proposals }: TuiContext): Promise<void> {
-  if (rest) await runCommand(cli, "review", rest);
-  else proposals.read(await service.proposals.review());
+  const waiting = service.generations.status().proposal?.plugins ?? [];
+  if (rest && !waiting.includes(rest)) await runCommand(cli, "review", rest);
+  else proposals.read(await service.proposals.review(), { plugin: rest || undefined, extras: EVERYTHING });
 }
 
 /** `/undo [N]` shows the plan on a page. Any other arguments go to the CLI's `rho undo`. */
@@ -135,7 +138,7 @@ async function clear(_: string, { chat, display }: TuiContext): Promise<void> {
 
 const TUI_COMMANDS: Command[] = [
   { name: "help", description: "keys and commands", run: showHelp },
-  { name: "review", description: "read the proposal in full, and answer it", run: review },
+  { name: "review", description: "read the proposal or one plugin's change, and answer it", run: review },
   { name: "caps", description: "the capabilities and plugins, and their tools", run: showCapabilities },
   { name: "call", takes: "TOOL [JSON]", description: "call a tool" },
   { name: "screen", takes: "[NAME] [JSON]", description: "open a plugin's screen", run: openScreen },

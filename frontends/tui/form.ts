@@ -4,7 +4,8 @@ import { clip } from "../../base/text.ts";
 import { type Field, parseFields, toFields } from "../shared/fields.ts";
 import type { Edits } from "../shared/form-drafts.ts";
 import { block, bold, cyan, dim, plain, red, Text, t } from "../shared/text.ts";
-import { cut, measureWidth, padded, prefixRows, wrap } from "./layout.ts";
+import { cut, measureWidth, padded, wrap } from "../shared/width.ts";
+import { prefixRows } from "./layout.ts";
 import { CURSOR_MARKER, Editor, Input, parseKey, type TUI } from "./pi-tui.ts";
 import { EDITOR_THEME } from "./prompt.ts";
 

@@ -7,7 +7,8 @@ import { block, bold, cyan, dim, green, joined, red, type Text, t, yellow } from
 import type { CallItem, Item } from "../shared/transcript.ts";
 import { inputView, outputView } from "../shared/views/calls.ts";
 import { diffView } from "../shared/views/diff.ts";
-import { cut, measureWidth, more, prefixRows, wrap } from "./layout.ts";
+import { cut, measureWidth, wrap } from "../shared/width.ts";
+import { more, prefixRows } from "./layout.ts";
 import { markdown } from "./markdown.ts";
 import { viewRows } from "./view.ts";
 

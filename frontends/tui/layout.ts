@@ -2,52 +2,18 @@
 
 import { styleText } from "node:util";
 import { count } from "../../base/text.ts";
-import { dim, joined, lines, type Part, plain, Text, t } from "../shared/text.ts";
-import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "./pi-tui.ts";
+import { dim, joined, type Part, type Text, t } from "../shared/text.ts";
+import { cut, measureWidth, padded, STYLE, spaces } from "../shared/width.ts";
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: These are the codes of rho's own styles.
-const STYLE = /\x1b\[[\d;]*m/g;
 const hasColour = styleText("bold", "x") !== "x";
 
 export const BLANK: Text = t``;
 
 export type Style = (part: Part) => Text;
 
-export const measureWidth = (part: Part): number => visibleWidth(joined("", part).safe);
-
-export const spaces = (width: number): string => " ".repeat(Math.max(0, width));
-
-export const padded = (part: Part, width: number): Text => t`${part}${spaces(width - measureWidth(part))}`;
-
-export function cut(part: Part, width: number): Text {
-  const row = joined("", part).safe.replace(/[\t\n]/g, "  ");
-  return new Text(visibleWidth(row) > width ? truncateToWidth(row, Math.max(0, width), "…") : row);
-}
-
 /** Turns rows into terminal output. Every row passes through here, so none is too wide or ignores NO_COLOR. */
 export const paint = (rows: readonly Text[], width: number): string[] =>
   rows.map((row) => cut(row, width).safe).map((row) => (hasColour ? row : row.replace(STYLE, "")));
-
-/** Returns the column where the line's last table cell starts, or else 2. Wrapped text is indented that far. */
-function findHangingIndent(line: string, width: number): number {
-  const start = plain(new Text(line.slice(0, width * 4))).slice(0, width * 0.7);
-  return /^.* {2}(?=\S)/.exec(start)?.[0].length ?? 2;
-}
-
-/** Wraps at words. `hang` is the indent of continuation rows, which `findHangingIndent` picks by default. */
-export function wrap(part: Part, width: number, hang?: number): Text[] {
-  const room = Math.max(4, width);
-  // An unlimited width only splits at line breaks, and reopens on each line the ANSI styles that span the break.
-  const whole = wrapTextWithAnsi(lines(part).safe.replaceAll("\t", "  "), Number.MAX_SAFE_INTEGER);
-  return whole.flatMap((line) => {
-    if (visibleWidth(line) <= room) return new Text(line);
-    const margin = Math.min(hang ?? findHangingIndent(line, room), room >> 1);
-    // pi-tui has no hanging indent. So cut off the first `margin` characters, wrap the rest, and put them back.
-    const head = new RegExp(`^(?:(?:\\x1b\\[[\\d;]*m)*[ -~]){0,${margin}}`).exec(line)?.[0] ?? "";
-    const rest = (head.match(STYLE) ?? []).join("") + line.slice(head.length);
-    return wrapTextWithAnsi(rest, room - margin).map((row, index) => new Text((index ? spaces(margin) : head) + row));
-  });
-}
 
 export const prefixRows = (first: Part, rows: readonly Text[], rest: Part = spaces(measureWidth(first))): Text[] =>
   rows.map((row, index) => t`${index === 0 ? first : rest}${row}`);

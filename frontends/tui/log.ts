@@ -1,7 +1,8 @@
 import { dim, lines, plain, Text } from "../shared/text.ts";
 import { type CallItem, type Item, Transcript, type UiEvent } from "../shared/transcript.ts";
+import { wrap } from "../shared/width.ts";
 import { type DrawOptions, itemRows, liveRows } from "./items.ts";
-import { BLANK, more, paint, wrap } from "./layout.ts";
+import { BLANK, more, paint } from "./layout.ts";
 
 /** Past either limit, the older half of the log is dropped. Each drop forces a full redraw, so drops must be rare. */
 const MAX_ENTRIES = 3000;

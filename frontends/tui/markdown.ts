@@ -2,7 +2,7 @@ import { styleText } from "node:util";
 import { createContext, Script } from "node:vm";
 import type { Markdown, MarkdownTheme } from "@earendil-works/pi-tui/dist/components/markdown.js";
 import { block, Text } from "../shared/text.ts";
-import { wrap } from "./layout.ts";
+import { wrap } from "../shared/width.ts";
 
 /** Text past either limit is shown unformatted. A few thousand unmatched `*` are enough to reach the time limit. */
 const MAX_PARSED_CHARS = 100_000;

@@ -14,7 +14,6 @@ export { isKeyRelease, isKeyRepeat, parseKey } from "@earendil-works/pi-tui/dist
 export { ProcessTerminal } from "@earendil-works/pi-tui/dist/terminal.js";
 export { CURSOR_MARKER, type TUI } from "@earendil-works/pi-tui/dist/tui.js";
 export { TuiMainScreen } from "@earendil-works/pi-tui/dist/tui-main-screen.js";
-export { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui/dist/utils.js";
 
 // Boundary: model or plugin -> terminal. Hyperlinks are off, so that a link's target is printed and can't be hidden.
 setCapabilities({ images: null, trueColor: false, hyperlinks: false });

@@ -1,6 +1,7 @@
 import { bold, cyan, dim, Text, t } from "../shared/text.ts";
+import { cut, measureWidth, padded } from "../shared/width.ts";
 import type { Display } from "./display.ts";
-import { BLANK, cut, hints, measureWidth, padded, rule, Scroller } from "./layout.ts";
+import { BLANK, hints, rule, Scroller } from "./layout.ts";
 import { fuzzyFilter, Input, parseKey } from "./pi-tui.ts";
 
 export interface Option {

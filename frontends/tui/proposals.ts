@@ -1,92 +1,144 @@
 import { addAbortListener } from "node:events";
 import type { Decision, Reviewer } from "../../app/chat/offers.ts";
-import type { Review } from "../../app/service/proposals.ts";
-import { bold, dim, type Text, t } from "../shared/text.ts";
-import { glanceView, reviewView } from "../shared/views/review.ts";
+import type { ProposalService, Review } from "../../app/service/proposals.ts";
+import { listSome } from "../../base/text.ts";
+import { narrowReview, orderChanges, withNeeded } from "../shared/review-words.ts";
+import { bold, dim, lines, paragraphs, type Text, t, yellow } from "../shared/text.ts";
+import { detailsView, EVERYTHING, type Extras } from "../shared/views/review.ts";
+import { openingView, summaryView } from "../shared/views/summary.ts";
+import { wrap } from "../shared/width.ts";
 import { createChoiceCard, createChoicePage, LineCard } from "./cards.ts";
 import { type Choice, Choices } from "./choices.ts";
 import type { Display } from "./display.ts";
-import { cut, wrap } from "./layout.ts";
 
 const SHOWN_DIGEST_CHARS = 12;
+/** What a terminal of 24 rows has left for a card's text. */
+const CARD_ROWS = 13;
+
+const WORSE = "Newer calls have made the replay worse.";
 
 interface Offer {
-  digest: string;
+  /** The review that the answer is about. */
+  review: Review;
   decide(decision: Decision): void;
   /** Disposed when the question ends, which removes the proposal's cards and marks its review page as outdated. */
   drawn: DisposableStack;
+  /** Set once newer calls have made the replay worse than `review` says. */
+  isWorse?: boolean;
 }
+
+/** What a review's page shows. With a `plugin`, the page's answers are about that plugin alone. */
+interface Reading {
+  plugin?: string;
+  extras: Extras;
+}
+
+type Proposals = Pick<ProposalService, "review" | "untilWorse">;
 
 /** Shows a card for the waiting proposal, and its full review on request. */
 export class ProposalCards implements Reviewer {
   readonly place = "the terminal";
   readonly #display: Display;
+  readonly #proposals: Proposals;
   #offer: Offer | undefined;
-  /** The digest passed to `read` before `ask` was called for it. `ask` then opens that review at once. */
-  #wanted: string | undefined;
+  /** What was passed to `read` before `ask` was called for that digest. `ask` then opens the review at once. */
+  #wanted: (Reading & { digest: string }) | undefined;
   /** An unsent rejection reason. It is filled in again if the person rejects a newer proposal for the same plugins. */
   #unsent: { plugins: string; card: LineCard } | undefined;
 
-  constructor(display: Display) {
+  constructor(display: Display, proposals: Proposals) {
     this.#display = display;
+    this.#proposals = proposals;
   }
 
-  async ask(review: Review, withdrawn: AbortSignal): Promise<Decision | undefined> {
+  /** A card can wait for long, while the agent calls the tools. If that makes the replay worse, a new card replaces it. */
+  async ask(first: Review, withdrawn: AbortSignal): Promise<Decision | undefined> {
+    for (let review = first; ; ) {
+      const answer = await this.#show(review, review !== first, withdrawn);
+      if (answer !== "worse") return answer && { ...answer, troubles: review.troubles };
+      review = await this.#proposals.review();
+      if (withdrawn.aborted || review.digest !== first.digest) return undefined;
+    }
+  }
+
+  async #show(review: Review, isAgain: boolean, withdrawn: AbortSignal): Promise<Decision | "worse" | undefined> {
     const display = this.#display;
-    const { promise, resolve } = Promise.withResolvers<Decision | undefined>();
+    const { promise, resolve } = Promise.withResolvers<Decision | "worse" | undefined>();
     using drawn = new DisposableStack();
+    const offer: Offer = { review, decide: resolve, drawn };
     drawn.use(addAbortListener(withdrawn, () => resolve(undefined)));
-    const offer = { digest: review.digest, decide: resolve, drawn };
-    const read = { key: "r", label: "Full review", take: () => this.read(review) };
-    const body = (width: number): Text[] => {
-      const shorten = (words: string): Text => cut(words, width - 15);
-      return wrap(glanceView(review, shorten), width);
-    };
-    const choices = new Choices([read, ...this.#answers(review, offer)], display.redraw);
+    const ended = drawn.adopt(new AbortController(), (controller) => controller.abort());
+    void this.#proposals.untilWorse(review, ended.signal).then((isWorse) => {
+      offer.isWorse = isWorse;
+      if (isWorse) resolve("worse");
+    });
+    const body = (width: number): Text[] => [
+      ...(isAgain ? wrap(yellow(WORSE), width) : []),
+      ...wrap(summaryView(review, { width, hasTitle: false, maxRows: CARD_ROWS }), width),
+    ];
+    const reading = [
+      { key: "r", label: "Full review", take: () => this.read(review, { extras: EVERYTHING }) },
+      { key: "d", label: "Details", take: () => this.read(review, { extras: {} }) },
+    ];
+    const choices = new Choices([...reading, ...this.#answers(offer)], display.redraw);
     const card = createChoiceCard({ title: `Proposal for generation ${review.generation}`, body, choices });
     drawn.defer(display.add(card, "waiting"));
     this.#offer = offer;
-    if (this.#wanted === review.digest) this.read(review);
+    if (this.#wanted?.digest === review.digest) this.read(review, this.#wanted);
     return await promise;
   }
 
-  /** Opens the full review as a page: now if its card is showing, and otherwise when `ask` is called for it. */
-  read(review: Review): void {
+  /** Opens the review as a page: now if its card is showing, and otherwise when `ask` is called for it. */
+  read(review: Review, { plugin, extras }: Reading): void {
     const [display, offer] = [this.#display, this.#offer];
-    this.#wanted = offer?.digest === review.digest && !offer.drawn.disposed ? undefined : review.digest;
-    if (!offer || this.#wanted) return;
+    const { digest, changes } = review;
+    const isOffered = offer?.review.digest === digest && !offer.drawn.disposed;
+    this.#wanted = isOffered ? undefined : { digest, plugin, extras };
+    if (!isOffered) return;
+    const isAlone = plugin !== undefined && changes.length > 1;
+    const together = isAlone ? withNeeded(changes, [plugin]) : undefined;
+    const shown = together ? narrowReview(review, together) : review;
     const later = { key: "l", label: "Later", take: () => display.close() };
-    const choices = new Choices([later, ...this.#answers(review, offer)], display.redraw);
-    const title = t`${bold("Review")} ${dim(review.digest.slice(0, SHOWN_DIGEST_CHARS))}`;
-    const page = createChoicePage(title, reviewView(review), choices, "Esc goes back");
+    const choices = new Choices([later, ...this.#answers(offer, together)], display.redraw);
+    const title = t`${bold("Review")} ${dim(digest.slice(0, SHOWN_DIGEST_CHARS))}`;
+    const hint = !isAlone && changes.length > 1 && dim("/review NAME lets you approve or reject one plugin.");
+    const text = (width: number): Text =>
+      paragraphs(lines(openingView(shown, width), hint), detailsView(orderChanges(shown), extras, width));
+    const page = createChoicePage(title, text, choices, "Esc goes back");
     offer.drawn.defer(() => {
-      page.outdated = "This proposal has been decided or replaced. Esc goes back.";
+      page.outdated = `${offer.isWorse ? WORSE : "This proposal has been decided or replaced."} Esc goes back.`;
     });
     display.open(page);
   }
 
-  #answers({ changes }: Review, { decide, drawn }: Offer): Choice[] {
+  /** `together` is one plugin, followed by those that it needs. Without it, the answers cover the whole proposal. */
+  #answers({ review, decide, drawn }: Offer, together?: string[]): Choice[] {
     const display = this.#display;
+    const all = review.summary.map(({ plugin }) => plugin);
+    const rejected = together?.slice(0, 1);
     const approve = (): void => {
       display.close();
-      decide({ approve: true });
+      decide({ approve: true, only: together });
     };
     const reject = (): void => {
       display.close();
-      const plugins = changes.map(({ plugin }) => plugin).join();
-      const why = new LineCard("Why do you reject it? Its author reads this.", false, (reason) => {
+      const plugins = (rejected ?? all).toSorted().join();
+      const question = `Why do you reject ${listSome(rejected ?? all, 20)}? Its author reads this.`;
+      const why = new LineCard(question, false, (reason) => {
         remove();
         this.#unsent = undefined;
-        if (reason !== undefined) decide({ approve: false, reason });
+        if (reason !== undefined) decide({ approve: false, only: rejected, reason });
       });
       if (this.#unsent?.plugins === plugins) why.press(this.#unsent.card.text);
       this.#unsent = { plugins, card: why };
       const remove = display.add(why, "focused");
       drawn.defer(remove);
     };
+    const name = (plugins: string[] | undefined): string =>
+      plugins ? ` ${listSome(plugins, 3)}` : all.length > 1 ? " all" : "";
     return [
-      { key: "y", label: "Approve", take: approve },
-      { key: "n", label: "Reject", take: reject },
+      { key: "y", label: `Approve${name(together)}`, take: approve },
+      { key: "n", label: `Reject${name(rejected)}`, take: reject },
     ];
   }
 }

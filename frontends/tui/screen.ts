@@ -2,12 +2,13 @@ import type { Button, Form, Screen, ScreenService, View } from "../../app/servic
 import { clip } from "../../base/text.ts";
 import { toFields } from "../shared/fields.ts";
 import { block, bold, cyan, dim, green, red, Text, t, yellow } from "../shared/text.ts";
+import { wrap } from "../shared/width.ts";
 import { createYesNoCard } from "./cards.ts";
 import type { Choices } from "./choices.ts";
 import type { Card, Display, Page } from "./display.ts";
 import { FieldInput } from "./form.ts";
 import { type DraftStore, Forms, type Submission } from "./forms.ts";
-import { BLANK, cacheByWidth, hints, prefixRows, rule, Scroller, wrap } from "./layout.ts";
+import { BLANK, cacheByWidth, hints, prefixRows, rule, Scroller } from "./layout.ts";
 import { CURSOR_MARKER, parseKey } from "./pi-tui.ts";
 import { RepeatedEnter } from "./repeated-enter.ts";
 import { viewRows } from "./view.ts";

@@ -53,7 +53,7 @@ class TerminalInterface {
 
   constructor(service: Service, cli: Cli) {
     const display = new Display(new Log(cli.flags.showThinking ?? false));
-    const proposals = new ProposalCards(display);
+    const proposals = new ProposalCards(display, service.proposals);
     const chat = new ChatSession(service, {
       builtIn: () => builtInCommands(cli),
       screens: () => service.screens.list(),

@@ -35,7 +35,7 @@ function ask(display: Display, plan: UndoPlan, overwrite: boolean): Promise<Answ
     !overwrite && plan.canOverwrite && choice("o", "Overwrite my changes…", "switch"),
   ].filter((one) => one !== false);
   const title = t`${bold("Undo")} ${dim("nothing has changed yet")}`;
-  const page = createChoicePage(title, wholeUndoView(plan), new Choices(offered, display.redraw), "Esc cancels");
+  const page = createChoicePage(title, () => wholeUndoView(plan), new Choices(offered, display.redraw), "Esc cancels");
   display.open({ ...page, closed: () => resolve("cancel") });
   return promise;
 }

@@ -4,8 +4,9 @@ import type { Block, Button, Cell, Form, View } from "../../app/service/screens.
 import { clip } from "../../base/text.ts";
 import { toFields } from "../shared/fields.ts";
 import { block, bold, cyan, dim, joined, type Part, plain, type Text, t } from "../shared/text.ts";
+import { cut, measureWidth, padded, spaces, wrap } from "../shared/width.ts";
 import { chartRows, formatNumber } from "./chart.ts";
-import { BLANK, cut, flow, measureWidth, padded, prefixRows, spaces, wrap } from "./layout.ts";
+import { BLANK, flow, prefixRows } from "./layout.ts";
 import { loadMarkdown, markdown } from "./markdown.ts";
 
 /** Draws a view's buttons and forms. They are interactive on a screen's page, and static elsewhere. */

@@ -1,6 +1,7 @@
 import { RhoError } from "../../base/errors.ts";
 import type { WriteOptions } from "../../base/sqlite/database.ts";
 import type { Emitter } from "../events.ts";
+import { explainConflict, findCompanions, missingCompanions } from "../lifecycle/companions.ts";
 import { findConflicts } from "../lifecycle/conflicts.ts";
 import { forgetCrashMessages } from "../lifecycle/crashes.ts";
 import type { Policy } from "../lifecycle/policy.ts";
@@ -80,21 +81,31 @@ export class GenerationManager {
       for (const [, build] of taken) build?.bundle(); // Throws if it is damaged.
       // A partial approval, or a revert since the proposal, can cause a clash of tool names or an unmet requirement.
       const declarations = new Map(taken.map(([plugin, build]) => [plugin, build?.declaration]));
-      const [conflict] = findConflicts(this.active().allDeclarations(), declarations, new Set());
+      const active = this.active().allDeclarations();
+      const [conflict] = findConflicts(active, declarations, new Set());
       if (!conflict) return step;
-      throw new RhoError(conflict.code, { problem: `${conflict.plugin} can't be approved. ${conflict.message}` });
+      const { changes } = rules.requireProposal(head);
+      const waiting = new Map(changes.map(({ plugin, build }) => [plugin, builds.find(build?.id)?.declaration]));
+      const chosen = [...step.slots.keys()];
+      const missing = new Set(chosen.flatMap(findCompanions(active, waiting))).difference(step.slots);
+      if (missing.size > 0) throw missingCompanions(conflict.code, chosen, [...missing]);
+      const problem = `${conflict.plugin} can't be approved. ${explainConflict(head, conflict)}`;
+      throw new RhoError(conflict.code, { problem });
     };
     return (await this.commit(decide, { digest: choice.digest })).head.generation + 1;
   }
 
-  async reject(choice: { digest?: string; reason?: string }): Promise<void> {
+  /** Returns the plugins that were rejected. */
+  async reject(choice: rules.Rejection): Promise<string[]> {
     if ((choice.reason?.length ?? 0) > MAX_REASON_CHARS) {
       const problem = `A reason may have ${MAX_REASON_CHARS} characters at most, so nothing was rejected.`;
       throw new RhoError("too_large", { problem, remedy: "Shorten it." });
     }
-    const { head } = await this.commit((head) => rules.reject(head, choice));
+    const { head, step } = await this.commit((head) => rules.reject(head, choice));
     const { generation, digest } = rules.requireProposal(head);
-    this.#events.emit("proposal.rejected", { generation, digest, reason: choice.reason });
+    const plugins = [...step.slots.keys()];
+    this.#events.emit("proposal.rejected", { generation, digest, plugins, reason: choice.reason });
+    return plugins;
   }
 
   async setEnabled(plugin: string, enabled: boolean): Promise<void> {

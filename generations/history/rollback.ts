@@ -1,9 +1,16 @@
 import { RhoError } from "../../base/errors.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { withChanges } from "../lifecycle/conflicts.ts";
-import { getSlot, type Placement, type Step } from "../lifecycle/state.ts";
-import { rollback as decide, gatesLostBy, listBriefly, withStorageRestored } from "../lifecycle/transitions.ts";
+import { type BuildRef, getSlot, type Placement, type Slot, type Step } from "../lifecycle/state.ts";
+import {
+  rollback as decide,
+  findHold,
+  gatesLostBy,
+  listBriefly,
+  withStorageRestored,
+} from "../lifecycle/transitions.ts";
 import { describeGrant, diffGrants } from "../review/grants.ts";
+import { markRisks, type RiskMarks } from "../review/risks.ts";
 import { storageScope } from "../run/live-storage.ts";
 import { COPIES_KEPT } from "../store/copies.ts";
 import type { Head } from "../store/head.ts";
@@ -23,14 +30,17 @@ export interface RollbackOptions {
 export interface RollbackPlan {
   from: number;
   reason: string;
-  changes: {
+  /** The marks of risk are about `permissionsRegained`. */
+  changes: (RiskMarks & {
     plugin: string;
     from: string | null;
     to: string | null;
     permissionsRegained: string[];
+    /** Set if the version that comes back was taken out for crashing. `error` is that of its last crash, if kept. */
+    crashed?: { error?: string };
     gatesLost: string[];
     staysDisabled?: true;
-  }[];
+  })[];
   /** The plugins whose storage is restored. */
   storage: string[];
 }
@@ -74,8 +84,19 @@ function prepare(store: Store, head: Head, options: RollbackOptions): { step: St
   return { step, copies };
 }
 
+/** Finds out whether rho took this source out for crashing. A rollback lifts the hold, so the history is read too. */
+function findCrashing(store: Store, plugin: string, slot: Slot, build: BuildRef): { error?: string } | undefined {
+  const hold = findHold(slot, build.sourceHash);
+  if (hold?.why === "reverted") return { error: hold.reason };
+  const newestFirst = store.history.changesTo(plugin);
+  const wasReverted = newestFirst.some(
+    ({ kind }, index) => kind === "revert" && newestFirst[index + 1]?.sourceHash === build.sourceHash,
+  );
+  return wasReverted ? {} : undefined;
+}
+
 export function planRollback(
-  { store, manager }: Dependencies<"store" | "manager">,
+  { store, manager, folder }: Dependencies<"store" | "manager" | "folder">,
   options: RollbackOptions,
 ): RollbackPlan {
   const current = manager.active();
@@ -88,11 +109,15 @@ export function planRollback(
   const after = withChanges(active, targets);
   const changes = [...step.slots].map(([plugin, { build }]) => {
     const slot = getSlot(head, plugin);
+    const { added, all } = diffGrants(plugin, active, after);
+    const crashed = build && findCrashing(store, plugin, slot, build);
     return {
       plugin,
       from: slot.build?.version ?? null,
       to: build?.version ?? null,
-      permissionsRegained: diffGrants(plugin, active, after).added.map(describeGrant),
+      permissionsRegained: [...new Set(added.map(describeGrant))],
+      ...markRisks({ added, all: added.length > 0 ? all : [] }, folder.root),
+      ...(crashed && { crashed }),
       gatesLost: gatesLostBy(slot, build),
       ...(build && slot.disabled && { staysDisabled: slot.disabled }),
     };

@@ -11,6 +11,8 @@ export interface Conflict {
   message: string;
   /** A word to search for in the plugin's source, to find the line to report. */
   word?: string;
+  /** The plugin that it conflicts with, if there is one. */
+  other?: string;
 }
 
 /** Reserved for the tools of MCP servers, whose names aren't known until they run. */
@@ -40,7 +42,8 @@ function findNameConflicts(members: Members, keeps: (plugin: string, tool: strin
   });
   return [...contested].flatMap(([tool, rivals]) => {
     const holder = rivals.find((plugin) => keeps(plugin, tool)) ?? rivals[0];
-    return rivals.filter((plugin) => plugin !== holder).map((plugin) => nameTaken(plugin, tool, `"${holder}"`));
+    const losers = rivals.filter((plugin) => plugin !== holder);
+    return losers.map((plugin) => ({ ...nameTaken(plugin, tool, `"${holder}"`), other: holder }));
   });
 }
 
@@ -87,11 +90,11 @@ function findDirectConflicts(
         found === undefined
           ? `Add "${needs}" to the plugins folder, fix its problems, or take the requirement out.`
           : `Change the range, or ${needs === "rho" ? "use another version of rho" : `the version of "${needs}"`}.`;
-      return [{ plugin, code, message: `${describeUnmet(unmet)} ${remedy}`, word: "requires" }];
+      return [{ plugin, code, message: `${describeUnmet(unmet)} ${remedy}`, word: "requires", other: needs }];
     }
     if (!changes.has(needs)) return []; // The requirement was already unmet before these changes.
     const message = `After this change, ${describeUnmet(unmet)} Change or remove "${plugin}" along with it.`;
-    return [{ plugin: needs, code, message, word: "version" }];
+    return [{ plugin: needs, code, message, word: "version", other: plugin }];
   });
 }
 

@@ -20,9 +20,18 @@ export interface ChangeFacts {
   isSuspended: boolean;
   /** Whether every tool has replayed calls, and none is `different` or `unknown`. */
   isProvenHarmless: boolean;
+  /** What its replay lacks or found, in the summary's words. */
+  doubts?: string;
 }
 
-export function passes(policy: Policy, facts: ChangeFacts): boolean {
-  if (policy !== "same-permissions") return policy === "all";
-  return facts.isUpgrade && facts.isProvenHarmless && !facts.addsPermission && !facts.touchesGate && !facts.isSuspended;
+/** Says why the policy leaves a change to a person, in a phrase for each reason. With none, it approves. */
+export function listObjections(policy: Exclude<Policy, "ask">, facts: ChangeFacts): string[] {
+  if (policy === "all") return [];
+  if (!facts.isUpgrade) return ["it is not a new version of an active plugin"];
+  return [
+    facts.addsPermission && "it adds a permission",
+    facts.touchesGate && "it has or had a gate",
+    facts.isSuspended && "it is paused or disabled",
+    !facts.isProvenHarmless && `its replay doesn't clear it${facts.doubts ? ` (${facts.doubts})` : ""}`,
+  ].filter((objection) => objection !== false);
 }

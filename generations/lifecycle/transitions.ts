@@ -99,21 +99,24 @@ export function requireProposal(state: State, digest?: string): Proposal {
   });
 }
 
+/** Picks the changes that `only` names, or all of them. Throws if it names none, or one that isn't waiting. */
+export function chooseChanges<T extends { plugin: string }>(changes: T[], only: string[] | undefined): T[] {
+  const proposed = new Set(changes.map(({ plugin }) => plugin));
+  const chosen = only ? new Set(only) : proposed;
+  const [stray] = chosen.difference(proposed);
+  if (stray === undefined && chosen.size > 0) return changes.filter(({ plugin }) => chosen.has(plugin));
+  const problem = stray === undefined ? "No plugin was named." : `The proposal doesn't change "${stray}".`;
+  throw invalidInput(problem, `Name one of: ${listBriefly([...proposed])}.`);
+}
+
 export function approve(
   state: State,
   { digest, only, by, place }: { digest: string; only?: string[]; by: string; place?: string },
 ): Step {
   const { generation, changes } = requireProposal(state, digest);
-  const proposed = new Set(changes.map(({ plugin }) => plugin));
-  const chosen = only ? new Set(only) : proposed;
-  const [stray] = chosen.difference(proposed);
-  if (stray !== undefined || only?.length === 0) {
-    const problem = stray === undefined ? "No plugin was named." : `The proposal doesn't change "${stray}".`;
-    throw invalidInput(problem, `Name one of: ${listBriefly([...proposed])}.`);
-  }
   const slots = new Map<string, Slot>();
   const phrases: string[] = [];
-  for (const { plugin, build } of changes.filter(({ plugin }) => chosen.has(plugin))) {
+  for (const { plugin, build } of chooseChanges(changes, only)) {
     const slot = getSlot(state, plugin);
     const fallbacks = build ? listFallbacks(slot).filter((entry) => entry.build.sourceHash !== build.sourceHash) : [];
     const earlier = fallbacks.slice(-MAX_EARLIER);
@@ -125,17 +128,26 @@ export function approve(
   return { slots, cause: { kind: "approval", by, reason } };
 }
 
-export function reject(state: State, { digest, reason }: { digest?: string; reason?: string }): Step {
-  const entries = requireProposal(state, digest).changes.map(({ plugin, build }): [string, Slot] => {
-    const slot = getSlot(state, plugin);
-    const sourceHash = getSourceHash(build);
-    // `rho propose --retry` can propose the active source. Rejecting that must not hold the source that is running.
-    const holds =
-      build && sourceHash === getSourceHash(slot.build) && slot.lostGates.length === 0
-        ? slot.holds
-        : withHold(slot.holds, { sourceHash, why: "rejected", reason });
-    return [plugin, { ...slot, holds, proposed: undefined }];
-  });
+export interface Rejection {
+  digest?: string;
+  /** Rejects only these plugins, and leaves the rest waiting. */
+  only?: string[];
+  reason?: string;
+}
+
+export function reject(state: State, { digest, only, reason }: Rejection): Step {
+  const entries = chooseChanges(requireProposal(state, digest).changes, only).map(
+    ({ plugin, build }): [string, Slot] => {
+      const slot = getSlot(state, plugin);
+      const sourceHash = getSourceHash(build);
+      // `rho propose --retry` can propose the active source. Rejecting that must not hold the source that is running.
+      const holds =
+        build && sourceHash === getSourceHash(slot.build) && slot.lostGates.length === 0
+          ? slot.holds
+          : withHold(slot.holds, { sourceHash, why: "rejected", reason });
+      return [plugin, { ...slot, holds, proposed: undefined }];
+    },
+  );
   return { slots: new Map(entries) };
 }
 

@@ -9,24 +9,17 @@ import type { Dependencies } from "../dependencies.ts";
 import { reportFailure } from "../events.ts";
 import { type Conflict, findConflicts } from "../lifecycle/conflicts.ts";
 import type { Policy } from "../lifecycle/policy.ts";
-import {
-  findProposal,
-  getSlot,
-  type Hold,
-  type ProposedChange,
-  type Slot,
-  type Step,
-  toBuildRef,
-} from "../lifecycle/state.ts";
+import { findProposal, getSlot, type ProposedChange, type Slot, type Step, toBuildRef } from "../lifecycle/state.ts";
 import { differs, findHold, isProposed, propose } from "../lifecycle/transitions.ts";
 import { replay } from "../replay/replay.ts";
 import type { StoredReplay } from "../replay/report.ts";
 import { withCurrentReplays } from "../replay/waiting.ts";
 import { asStoredBuild } from "../store/builds.ts";
 import type { Head } from "../store/head.ts";
-import { chooseByPolicy } from "./auto-approve.ts";
+import { chooseByPolicy, type PolicyChoice } from "./auto-approve.ts";
 import { type Folder, isSameFolder } from "./folder.ts";
 import { buildMismatches, sourceMismatches } from "./frozen.ts";
+import { describeHold, type Held } from "./held.ts";
 import { hasDifferentPins, LockWriter, type Trigger } from "./lock-writer.ts";
 
 export interface ProposeOptions {
@@ -44,9 +37,11 @@ export interface ProposeResult {
   proposal: { generation: number; digest: string } | null;
   problems: Problem[];
   /** Sources that are not proposed again until they change. */
-  held: (Pick<Hold, "why" | "reason"> & { plugin: string })[];
+  held: Held[];
   /** What a policy approved. */
   activated?: { generation: number; plugins: string[] };
+  /** The changes that a policy other than `ask` left to a person, and why. */
+  notApproved?: PolicyChoice["notApproved"];
 }
 
 export const REMOVAL_GRACE_MS = { asked: 100, watching: 1000 };
@@ -121,9 +116,9 @@ export class Proposer {
         .catch((error) => reportFailure(events, "writing rho.lock", error));
     }
     const built = await this.#store(plan, new Set(folder.keys()), options, trigger);
-    const activated = await this.#approveByPolicy(policy ?? store.head.policy);
+    const decided = await this.#approveByPolicy(policy ?? store.head.policy);
     if (built.length > 0) await store.pruneBuildsIfDue();
-    return { ...this.#result({ problems, held: plan.held }, built), ...(activated && { activated }) };
+    return { ...this.#result({ problems, held: plan.held }, built), ...decided };
   }
 
   /** Editors and git delete a file and then write it. A plugin counts as gone only if it stays away for `graceMs`. */
@@ -141,14 +136,19 @@ export class Proposer {
   }
 
   /** An agent's tools can cause an approval only here, and only under a policy that a person has set. */
-  async #approveByPolicy(policy: Policy): Promise<ProposeResult["activated"]> {
-    if (policy === "ask") return undefined;
+  async #approveByPolicy(policy: Policy): Promise<Pick<ProposeResult, "activated" | "notApproved">> {
+    if (policy === "ask") return {};
     const { store, manager } = this.#options;
     const choice = await withCurrentReplays(this.#options, (active, reports) =>
       chooseByPolicy(policy, active, store.builds, reports),
     );
+    if (!choice) return {};
+    const { digest, only, notApproved } = choice;
+    const left = notApproved.length > 0 ? { notApproved } : {};
+    if (only.length === 0) return left;
     try {
-      return choice && { generation: await manager.approve(choice, `policy ${policy}`), plugins: choice.only };
+      const generation = await manager.approve({ digest, only }, `policy ${policy}`);
+      return { activated: { generation, plugins: only }, ...left };
     } catch (error) {
       if (errorCode(error) !== "stale" && errorCode(error) !== "no_proposal") throw error;
       return this.#approveByPolicy(policy); // A person or a revert changed the proposal meanwhile.
@@ -196,8 +196,8 @@ export class Proposer {
       const isRepinned =
         slot.build?.sourceHash === source && hasDifferentPins(locked, manager.active().findBuild(plugin));
       const hold = options.retry || isWaiting ? undefined : findHold(slot, source);
-      if (hold && (differs(slot, source) || slot.suspended))
-        plan.held.push({ plugin, why: hold.why, reason: hold.reason });
+      const held = hold && describeHold(plugin, slot, source);
+      if (held) plan.held.push(held);
       const isWanted = isWaiting || isRetried || differs(slot, source);
       if (hold || !(isWanted || isRepinned)) continue;
       const result = found && (await this.#build(found, options.retry ? undefined : slot, locked));
@@ -293,7 +293,7 @@ export class Proposer {
 }
 
 /** Gives a conflict a file and a line, by searching the plugin's source for its `word`. */
-function locateConflict({ word, ...problem }: Conflict, build: Build | undefined): Problem {
+function locateConflict({ word, other: _, ...problem }: Conflict, build: Build | undefined): Problem {
   if (!build) return problem;
   const entry = findEntryFile({ name: problem.plugin, sources: build.sources });
   const pattern = new RegExp(problem.code === "name_taken" ? `["'\`]${word}["'\`]` : `\\b${word}\\b`);

@@ -150,6 +150,12 @@ export class Records {
     return find() && record;
   }
 
+  /** Returns a text that changes whenever a record of one of these plugins is added or deleted. */
+  mark(plugins: string[]): string {
+    const sql = "SELECT count(*), max(id) FROM records WHERE plugin IN (SELECT value FROM json_each(?))";
+    return Object.values(this.#db.get<object>(sql, JSON.stringify(plugins)) ?? {}).join();
+  }
+
   /** Content that several tools share is divided among them, so that the sizes add up to what is stored. */
   async counts(): Promise<RecordCount[]> {
     const sql = "SELECT plugin, tool, count(*) AS calls, sum(bytes) AS bytes FROM records GROUP BY plugin, tool";

@@ -171,6 +171,11 @@ export class Store implements Disposable {
     }
   }
 
+  /** Yields now, and again whenever any process may have written anything, such as a recorded call. */
+  followWrites(signal: AbortSignal): AsyncGenerator<void> {
+    return watchWrites(this.#db, signal);
+  }
+
   /** Prunes builds, copies of storage and recorded content, and gives all free space back to the file system. */
   collect(keep?: number): Promise<PruneResult> {
     return collect(this.#db, this, keep);

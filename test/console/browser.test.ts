@@ -110,8 +110,19 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     expect((await rho.propose()).problems).toEqual([]);
     await shows(page.getByRole("log"), "A proposal waits", "board, people");
     await page.getByRole("link", { name: "Review it" }).click();
-    await shows(main, "Proposal for generation 1", "A screen", "4 pass");
+    await shows(main, "Proposal for generation 1", "has never run");
+    expect(await main.innerText()).not.toContain("Purpose");
+    await expectSafePage();
+    for (const name of ["board", "people"]) await main.getByRole("heading", { name }).click();
+    await shows(main, "A screen", "4 pass", "it has never run for real");
+    for (const source of await main.getByText("Source", { exact: true }).all()) await source.click();
     await expectSafePage("board", "screen", "hint", "purpose", "tool 1.0.0", "field 1.0.0", "comment 1.0.0");
+    await button("Reject board…").click();
+    await page.getByRole("dialog", { name: "Reject board" }).getByRole("button", { name: "Reject" }).click();
+    await shows(main, "It changes 1 plugin", "board as it is in the folder was rejected");
+    await button("Propose again").click();
+    await button("Show the new proposal").click();
+    await main.getByRole("heading", { name: "people" }).click();
     await button("Approve only people").click();
     await shows(main, "Proposal for generation 2");
     expect(await versions()).toEqual(["people 1.0.0"]);
@@ -128,6 +139,10 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await rho.propose({ note: planted("note") });
     await go("Review");
     await shows(main, "1.0.0 → 1.1.0", "Risky", "Given up", "<b data-planted>/**", "0 of 1 past call", "email is gone");
+    await eventually(async () =>
+      expect(await main.innerText()).toMatch(/1 problem in the plugins folder.*Permissions.*Replayed at \d/s),
+    );
+    await main.getByText("Source", { exact: true }).click();
     await expectSafePage(
       "purpose",
       "tool 1.0.0",
@@ -143,6 +158,14 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     expect(await added.locator(".line-number").allInnerTexts()).toEqual(["", "13"]);
     await added.locator(".hljs-keyword").first().waitFor();
     expect(await added.locator(".hljs-keyword").allInnerTexts()).toEqual(["if", "throw", "new"]);
+
+    await rho.call("person", { name: `${"x".repeat(3000)} the end` }); // In another process.
+    await shows(main, "Newer calls have made the replay worse", "0 of 2 past calls");
+    expect(await button("Approve").isDisabled()).toBe(true);
+    await button("Show the new replay").click();
+    for (const more of await button(/^Show 1 other call/).all()) await more.click();
+    await button("Show the whole input").click();
+    await shows(main, "x the end");
 
     await page.route(
       "**/api/approve",
@@ -269,7 +292,14 @@ describe.skipIf(isSkipped)("the console, in Chromium", () => {
     await shows(main, "Reverted: people 1.2.0", "Approved by a person in the console");
     await expectSafePage();
     await button("Roll back to 3…").click();
-    await shows(page.getByRole("dialog"), "1.0.0 → 1.2.0", "It may again", "example.com");
+    await shows(
+      page.getByRole("dialog"),
+      "1.0.0 → 1.2.0",
+      "1.2.0 was reverted for crashing",
+      "It may again",
+      "example.com",
+      "Risky",
+    );
     await expectSafePage();
     expect(await versions()).toContain("people 1.0.0");
     await button("Roll back").click();

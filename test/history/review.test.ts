@@ -166,7 +166,11 @@ test("rho review shows its parts in order, and all that a plugin supplies as esc
   });
   await t.rho.propose({ note: HOSTILE + forged });
 
-  const [review, json, show] = await Promise.all([t.cli("review"), t.cli("review", "--json"), t.cli("show", "demo")]);
+  const [review, json, show] = await Promise.all([
+    t.cli("review", "--source"),
+    t.cli("review", "--json"),
+    t.cli("show", "demo"),
+  ]);
   for (const { status, stdout } of [review, json, show]) expect([status, hiddenIn(stdout)]).toEqual([0, []]);
   expect(JSON.parse(json.stdout)).toEqual(JSON.parse(JSON.stringify(await t.rho.review())));
   expect(review.stdout).not.toMatch(/^\s*Permissions +none/m);

@@ -85,7 +85,7 @@ describe.each(WAYS)("a $era client, over $way", (how) => {
       expect(outcome).toMatchObject({ decided: false, next: expect.stringContaining("rho approve") });
     }
     const [{ message }] = mcp.seen.questions;
-    expect(message).toMatch(/greet 1\.0\.0, new.*Hi\\u001b\[2J.*\+ read docs\/\*\*/s);
+    expect(message).toMatch(/! greet +new +may read docs.*Hi\\u001b\[2J.*\+ read docs\/\*\*/s);
     expect(message).toMatch(/^ {4} +Author says/m); // As Markdown, that is code.
     expect(message).toContain((await rho.review()).digest);
 
@@ -228,6 +228,7 @@ test.each(ERAS)("a %s client hears once of what was approved between its calls, 
   expect(await mcp.data("plugin_wait")).toMatchObject(news);
   expect((await mcp.data("plugin_wait")).tools).toEqual([]);
 
+  await mcp.call("greet", { name: "Ada" }); // The policy needs evidence.
   await mcp.untilListChanges(() => write(mcp, greeter("1.0.1"))); // The watcher and the policy come first.
   expect(await mcp.data("plugin_propose")).toMatchObject(news);
 

@@ -47,11 +47,13 @@ test("a person reviews, approves, rejects, watches a revert and rolls back, and 
     "0 of 1 past call gives the same result",
     "Shift-Tab to answer",
   );
+  await rho.call("greet", { name: "Bo" }); // In another process.
+  await terminal.sees("Newer calls have made the replay worse", "2 of 2 past calls differ", "Shift-Tab to answer");
   await terminal.does(`${KEY.shiftTab}y`, "▸ Approve");
   rho.save("greeter.ts", greeter(3));
   await terminal.sees("1.0.0 → 3.0.0");
   await terminal.does("\r", "Shift-Tab to answer");
-  await terminal.does(`${KEY.shiftTab}n\r`, "Why do you reject it?");
+  await terminal.does(`${KEY.shiftTab}n\r`, "Why do you reject greeter?");
   await terminal.does("too loud\r", "The proposal was rejected");
   expect(await rho.propose()).toMatchObject({ proposal: null, held: [{ reason: "too loud" }] });
 

@@ -27,11 +27,11 @@ export const historyCommands: Commands = (program, cli) => {
     .argument("<a>", "a generation's number", wholeNumber)
     .argument("<b>", "another", wholeNumber)
     .action(async (a: number, b: number) => {
-      const { changesView } = await import("../../shared/views/review.ts");
+      const { detailsView, EVERYTHING } = await import("../../shared/views/review.ts");
       cli.show((await cli.service()).generations.diff(a, b), ({ changes }) =>
         paragraphs(
           bold(`From generation ${a} to generation ${b}`),
-          changes.length > 0 ? changesView(changes) : "They hold the same builds.",
+          changes.length > 0 ? detailsView(changes, EVERYTHING, cli.terminal.width) : "They hold the same builds.",
           next("rho rollback N", "makes a generation's builds active again."),
         ),
       );

@@ -37,7 +37,7 @@ async function accept(cli: Cli, flags: { digest?: string; show?: true; forget?: 
   const view = requestsView(asked, quoteUntrusted);
   const hasDigest = flags.digest !== undefined;
   if (flags.show || flags.forget || (!hasDigest && !hasUnaccepted(asked))) return cli.show(asked, () => view);
-  if (!hasDigest) await cli.requireYes(false, "Accept all of it?", view, `--digest ${asked.digest}`);
+  if (!hasDigest) await cli.requireYes(false, "Accept all of it?", view, { flag: `--digest ${asked.digest}` });
   const result = await requests.accept(flags.digest ?? asked.digest);
   cli.show(result, () =>
     lines("Accepted, from the agent's next start.", next("rho accept --forget", "takes it back.")),

@@ -1,11 +1,12 @@
 // The commands for everyday work on plugins: try, test, propose, approve, call and so on.
 
 import { toError } from "../../../base/errors.ts";
-import { shellQuoteIfNeeded } from "../../../base/text.ts";
-import { readInput, repeated } from "../../shared/command-line/arguments.ts";
+import { readInput, repeated, wholeNumber } from "../../shared/command-line/arguments.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
-import { bold, dim, green, indent, lines, next, paragraphs, t, valueView } from "../../shared/text.ts";
+import { bold, dim, indent, lines, next, paragraphs, t, valueView } from "../../shared/text.ts";
 import { showStatus } from "./history.ts";
+
+const loadDeciding = (): Promise<typeof import("./deciding.ts")> => import("./deciding.ts");
 
 export const toolCommands: Commands = (program, cli) => {
   program
@@ -48,49 +49,29 @@ export const toolCommands: Commands = (program, cli) => {
 
   program
     .command("review")
-    .description("show what the proposal would change")
-    .action(async () => {
-      const { reviewView } = await import("../../shared/views/review.ts");
-      cli.show(await (await cli.service()).proposals.review(), (review) =>
-        paragraphs(
-          reviewView(review),
-          lines(
-            t`${dim("Digest:")} ${review.digest}`,
-            next("rho approve", "or `rho reject --reason R`. Without a terminal, add `--digest D`."),
-          ),
-        ),
-      );
-    });
+    .description("show what the proposal would change, in one line for each plugin")
+    .argument("[plugin...]", "show these plugins' details")
+    .option("--details", "show every plugin's details")
+    .option("--calls", "list every past call that isn't the same")
+    .option("--packages", "list every package that changes")
+    .option("--source", "show the source's diff")
+    .option("--input <id>", "print the whole input of a past call", wholeNumber)
+    .action(async (plugins: string[], flags) => (await loadDeciding()).review(cli, plugins, flags));
 
   program
     .command("approve")
     .description("make the proposal the active generation")
     .option("--digest <digest>", "approve without asking, if this is the proposal's digest")
     .option("--only <plugin>", "approve this plugin's change alone; may be repeated", repeated)
-    .action(async ({ digest, only }: { digest?: string; only?: string[] }) => {
-      const { proposals } = await cli.service();
-      if (digest === undefined) {
-        const review = await proposals.review();
-        const changes = review.changes.filter(({ plugin }) => !only || only.includes(plugin));
-        const onlyFlags = (only ?? []).map((name) => ` --only ${shellQuoteIfNeeded(name)}`).join("");
-        const { reviewView } = await import("../../shared/views/review.ts");
-        const preface = reviewView({ ...review, changes });
-        // No changes means that --only matched no plugin. Nothing is asked, and `approve` reports the wrong name.
-        if (changes.length > 0)
-          await cli.requireYes(false, "Approve?", preface, `--digest ${review.digest}${onlyFlags}`);
-        digest = review.digest;
-      }
-      await showStatus(cli, await proposals.approve({ digest, only }), green("Approved. "));
-    });
+    .action(async (flags) => (await loadDeciding()).approve(cli, flags));
 
   program
     .command("reject")
     .description("drop the proposal")
     .option("--reason <text>", "what the agent will read")
     .option("--digest <digest>", "only if this is the proposal's digest")
-    .action(async (options: { reason?: string; digest?: string }) => {
-      await showStatus(cli, await (await cli.service()).proposals.reject(options), "Rejected. ");
-    });
+    .option("--only <plugin>", "reject this plugin's change alone; may be repeated", repeated)
+    .action(async (flags) => (await loadDeciding()).reject(cli, flags));
 
   program
     .command("watch")
@@ -119,7 +100,7 @@ export const toolCommands: Commands = (program, cli) => {
     .action(async ({ mcp }: { mcp?: boolean }) => {
       const service = await cli.service();
       if (mcp) await service.tools.startServers(cli.signal);
-      const { schemaView } = await import("../../shared/views/review.ts");
+      const { schemaView } = await import("../../shared/views/schema.ts");
       cli.show(service.tools.list(), ({ tools }) =>
         paragraphs(
           tools.map(({ name, description, parameters, owner }) =>

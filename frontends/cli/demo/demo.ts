@@ -10,11 +10,12 @@ import { cancelled } from "../../../base/abort.ts";
 import { toError } from "../../../base/errors.ts";
 import type { Json } from "../../../base/json.ts";
 import { type Cli, usage } from "../../shared/command-line/cli.ts";
+import { createLookUp } from "../../shared/command-line/reviewing.ts";
 import type { Terminal } from "../../shared/command-line/terminal.ts";
 import { News } from "../../shared/news.ts";
 import { bold, cyan, dim, indent, jsonText, lines, next, t, yellow } from "../../shared/text.ts";
 import { failureView } from "../../shared/views/failure.ts";
-import { reviewView } from "../../shared/views/review.ts";
+import { summaryView } from "../../shared/views/summary.ts";
 import { printActivity } from "../agent/transcript.ts";
 import { historyTable } from "../views/status.ts";
 import { DOCS, PLUGIN_FILE, PROMPT, script, VERSION_2 } from "./story.ts";
@@ -22,9 +23,10 @@ import { DOCS, PLUGIN_FILE, PROMPT, script, VERSION_2 } from "./story.ts";
 /** Asks only yes or no, without the usual "decide later", because the story can't go on without a decision. */
 const createReviewer = (terminal: Terminal): Reviewer => ({
   async ask(review, signal) {
-    terminal.print(t`\n${reviewView(review)}`);
+    terminal.print(t`\n${summaryView(review, { width: terminal.width })}`);
     if (!terminal.interactive) terminal.print(dim("There is no terminal, so the demo approves in your place."));
-    return { approve: !terminal.interactive || (await terminal.confirm("Approve?", { signal })) === true };
+    const lookUp = createLookUp(review, terminal);
+    return { approve: !terminal.interactive || (await terminal.confirm("Approve?", { signal, lookUp })) === true };
   },
 });
 

@@ -18,8 +18,8 @@ import {
   table,
   yellow,
 } from "../../shared/text.ts";
-import { schemaView } from "../../shared/views/review.ts";
-import { dateTime, size, versions } from "../../shared/words.ts";
+import { schemaView } from "../../shared/views/schema.ts";
+import { dateTime, describeCrashed, size, versions } from "../../shared/words.ts";
 
 function stateView({ state, probation }: Pick<PluginDetails, "state" | "probation">): Text {
   if (!probation) return state === "proven" ? green(state) : red(state);
@@ -89,7 +89,12 @@ export const rollbackView = ({ changes, storage }: RollbackPlan): Text =>
       changes.map((change) => [
         t`${bold(change.plugin)} ${versions(change)}`,
         indent([
-          change.permissionsRegained.map((text) => yellow(`+ it may again ${text}`)),
+          change.crashed && red(`✗ ${describeCrashed(change)}`),
+          change.permissionsRegained.map((text) => [
+            yellow(`+ it may again ${text}`),
+            Object.hasOwn(change.risks, text) && red(`  ! risky: ${change.risks[text]}`),
+          ]),
+          change.riskyPairs.map((text) => red(`! ${text}`)),
           change.staysDisabled && dim("it stays disabled, until `rho enable`"),
           change.gatesLost.length > 0 &&
             yellow(`! calls of ${change.gatesLost.join(", ")} will no longer pass its gate`),

@@ -8,7 +8,7 @@ import type { Event } from "../../../kernel/events.ts";
 import { block, jsonText, type Part, type Text, t, yellow } from "../text.ts";
 import { failureView } from "../views/failure.ts";
 import type { JsonStream } from "./json-stream.ts";
-import { Terminal } from "./terminal.ts";
+import { type QuestionOptions, Terminal } from "./terminal.ts";
 
 /** The flags that every command takes, and those of the agent. */
 export interface Flags extends ServiceOptions {
@@ -128,7 +128,12 @@ export class Cli implements AsyncDisposable {
   }
 
   /** Throws unless `yes` is true or a person agrees. If nobody can be asked, the error says to pass `flag`. */
-  async requireYes(yes: boolean | undefined, question: string, preface: Text, flag = "--yes"): Promise<void> {
+  async requireYes(
+    yes: boolean | undefined,
+    question: string,
+    preface: Text,
+    { flag = "--yes", lookUp }: { flag?: string } & Pick<QuestionOptions, "lookUp"> = {},
+  ): Promise<void> {
     if (yes || !this.canAsk) {
       if (!this.flags.json) this.terminal.print(preface);
       if (yes) return;
@@ -137,7 +142,7 @@ export class Cli implements AsyncDisposable {
         remedy: `${this.terminal.interactive ? "Leave it out" : "Run it on a terminal"}, or pass ${flag}.`,
       });
     }
-    if (await this.terminal.confirm(question, { preface, signal: this.signal })) return;
+    if (await this.terminal.confirm(question, { preface, lookUp, signal: this.signal })) return;
     throw cancelled("Nothing was changed.");
   }
 

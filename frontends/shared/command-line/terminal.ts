@@ -25,6 +25,8 @@ export interface QuestionOptions {
   signal?: AbortSignal;
   /** Printed just before the question, once earlier questions have been answered. */
   preface?: Text;
+  /** Lets the person ask for more first. An answer for which `find` returns text prints that, and asks again. */
+  lookUp?: { hint: Text; find(answer: string): Text | undefined };
 }
 
 /** Prints the CLI's output, and reads a person's answers. */
@@ -42,6 +44,11 @@ export class Terminal implements Disposable {
   /** While readline has the terminal in raw mode, Ctrl-C raises no SIGINT, so this class calls `interrupt` itself. */
   constructor(interrupt: () => void) {
     this.#interrupt = interrupt;
+  }
+
+  /** In columns. Text for a pipe or a file isn't wrapped. */
+  get width(): number {
+    return process.stdout.columns || Number.POSITIVE_INFINITY;
   }
 
   #endLine(): void {
@@ -100,20 +107,24 @@ export class Terminal implements Disposable {
   }
 
   /** Waits for earlier questions, then asks. Resolves to `undefined` without a terminal, or if cancelled. */
-  question(prompt: Part, { signal, preface }: QuestionOptions = {}): Promise<string | undefined> {
+  question(prompt: Part, { signal, preface, lookUp }: QuestionOptions = {}): Promise<string | undefined> {
     const stop = AbortSignal.any(signal ? [signal, this.ended] : [this.ended]);
     const answer = this.#lastQuestion.then(async () => {
       if (!this.interactive || stop.aborted) return undefined;
       const reader = this.listen();
       this.#endLine();
       this.#takeHalfTyped();
-      if (preface) this.print(preface);
-      this.#isAsking = true;
-      const typed = await reader
-        .question(render(t`${prompt}`, process.stdout), { signal: stop })
-        .catch(() => undefined);
-      this.#isAsking = false;
-      return typed;
+      for (let shown = preface; ; ) {
+        if (shown) this.print(shown);
+        if (lookUp) this.print(lookUp.hint);
+        this.#isAsking = true;
+        const typed = await reader
+          .question(render(t`${prompt}`, process.stdout), { signal: stop })
+          .catch(() => undefined);
+        this.#isAsking = false;
+        shown = typed === undefined ? undefined : lookUp?.find(typed.trim());
+        if (!shown) return typed;
+      }
     });
     this.#lastQuestion = answer;
     return answer;

@@ -6,10 +6,9 @@ import type { Service } from "../../../app/service/service.ts";
 import { toFailure } from "../../../base/errors.ts";
 import type { Event } from "../../../kernel/events.ts";
 import { News } from "../news.ts";
-import { bold, dim, lines, next, type Text, t, yellow } from "../text.ts";
+import { bold, lines, type Text, t, yellow } from "../text.ts";
 import { failureView } from "../views/failure.ts";
 import { heldView, POLICY_DESCRIPTIONS, problemsView } from "../views/proposing.ts";
-import { reviewView } from "../views/review.ts";
 import { type Cli, usage } from "./cli.ts";
 import type { Terminal } from "./terminal.ts";
 
@@ -59,16 +58,8 @@ export async function watchAndOffer(cli: Cli, service: Service): Promise<void> {
 /** Prints each proposal's review and asks about it. Without a terminal, it prints the command that approves. */
 export function offerOnTerminal(service: Pick<Service, "proposals" | "generations">, terminal: Terminal): Offers {
   const ask: Reviewer["ask"] = async (review, signal) => {
-    const preface = t`\n${reviewView(review)}`;
-    if (!terminal.interactive)
-      terminal.print(lines(preface, next(`rho approve --digest ${review.digest}`, "or `rho reject`.")));
-    const question = "Approve? [y]es, [n]o, or Enter to decide later: ";
-    const answer = (await terminal.question(question, { preface, signal }))?.trim();
-    if (answer === undefined) return undefined;
-    if (/^y(es)?$/i.test(answer)) return { approve: true };
-    if (!/^no?$/i.test(answer)) return void terminal.print(dim("It waits. `rho approve` shows it again."));
-    const reason = await terminal.question("Why? Its author reads this: ", { signal });
-    return reason === undefined ? undefined : { approve: false, reason };
+    const { askAbout } = await import("./reviewing.ts");
+    return askAbout(review, terminal, signal);
   };
   return new Offers(service, { ask }, (error) => terminal.warn(failureView(toFailure(error, "internal"))));
 }

@@ -18,7 +18,8 @@ export const heldView = (held: { plugin: string; why: string; reason?: string }[
   );
 
 /** `waiting` names the plugins in the proposal. */
-export function proposingView({ proposal, problems, held, activated }: ProposeResult, waiting: string[]): Text {
+export function proposingView(result: ProposeResult, waiting: string[]): Text {
+  const { proposal, problems, held, activated, notApproved = [] } = result;
   const isQuiet = !proposal && !activated && problems.length === 0;
   return paragraphs(
     problemsView(problems),
@@ -27,6 +28,9 @@ export function proposingView({ proposal, problems, held, activated }: ProposeRe
       activated &&
         t`${green("✓")} The policy approved ${activated.plugins.join(", ")}. Generation ${activated.generation} is active.`,
       proposal && t`${green("✓")} Proposed for generation ${proposal.generation}: ${waiting.join(", ")}.`,
+      notApproved.map(
+        ({ plugin, reasons }) => t`${yellow("!")} The policy didn't approve ${plugin}: ${reasons.join("; ")}.`,
+      ),
       isQuiet && "There is nothing new to propose.",
       problems.length > 0 && next("rho propose", "again, once that is fixed. The active plugins are unchanged."),
       proposal && next("rho approve", "shows what it does, and asks."),
@@ -38,6 +42,6 @@ export function proposingView({ proposal, problems, held, activated }: ProposeRe
 export const POLICY_DESCRIPTIONS: Record<Policy, string> = {
   ask: "Every change waits for a person.",
   "same-permissions":
-    "A change to an active plugin is approved with no review if it adds no permission and its past calls replay the same.",
+    "A change to an active plugin is approved with no review if it adds no permission, every tool has replayed calls, and none of them is different or unknown.",
   all: "Every plugin that passes its checks is approved with no review, whatever permissions it asks for.",
 };

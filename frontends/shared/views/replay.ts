@@ -1,19 +1,23 @@
-import type { Review } from "../../../app/service/proposals.ts";
+// Shows what replaying a plugin's past calls found.
 import { clip, count } from "../../../base/text.ts";
-import { dim, green, indent, jsonText, lines, red, type Text, t, yellow } from "../text.ts";
+import {
+  countReplayed,
+  describeReplay,
+  type Evidence,
+  explainNoEvidence,
+  nameSubject,
+  type PastCall,
+  type Replay,
+  shortenInput,
+  USED_TODAY,
+  VERDICTS,
+} from "../review-words.ts";
+import { dim, green, indent, joined, lines, red, type Text, t, table, yellow } from "../text.ts";
+import { dateTime } from "../words.ts";
 import { diffView } from "./diff.ts";
 
-type Replay = Review["changes"][number]["replay"];
-
-const callView = (tool: string, input: unknown): Text => t`${tool} ${clip(jsonText(input).safe, 300)}`;
-
-export function replaySummary({ same, different }: Replay): Text {
-  const all = same + different;
-  if (all === 0) return dim("no past calls to replay");
-  const words = `${same} of ${count(all, "past call")} ${all === 1 ? "gives" : "give"} the same result`;
-  return different > 0 ? yellow(words) : green(words);
-}
-
+const COLOURS = { same: green, extended: green, different: red, unknown: yellow };
+const SIGNS = { extended: "+", different: "≠", unknown: "?" };
 const CRASH_OUTCOMES = {
   fixed: green("fixed"),
   crashes: red("still crashes"),
@@ -21,18 +25,84 @@ const CRASH_OUTCOMES = {
   unknown: yellow("can't tell"),
 };
 
-export function replayView(replay: Replay): Text {
-  const { calls, crashes } = replay;
+const GROUPS_IN_BRIEF = 3;
+const MAX_BRIEF_CHARS = 100;
+
+function headlineView(replay: Replay): Text {
+  const isClear = replay.unknown === 0 && countReplayed(replay) > 0;
+  return (replay.different > 0 ? red : isClear ? green : yellow)(describeReplay(replay));
+}
+
+function countsView(evidence: Evidence): Text {
+  if (countReplayed(evidence) === 0) return yellow(explainNoEvidence(evidence));
+  const counts = VERDICTS.map((verdict) =>
+    (evidence[verdict] ? COLOURS[verdict] : dim)(`${evidence[verdict]} ${verdict}`),
+  );
+  return joined(", ", counts);
+}
+
+function inputView(call: Pick<PastCall, "id" | "input">): Text {
+  const { text, isCut } = shortenInput(call.input);
+  return lines(text, isCut && dim(`\`rho review --input ${call.id}\` shows the whole input`));
+}
+
+function callView(call: PastCall): Text {
+  const { differences, more, times, usedToday } = call;
   return lines(
-    replaySummary(replay),
-    calls.map(({ tool, input, differences, more }) => {
-      const details = differences.map(({ text, diff }) => [text, diff !== undefined && indent(diffView(diff))]);
-      const rest = more !== undefined && dim(`and ${more} more`);
-      return [t`${yellow("≠")} ${callView(tool, input)}`, indent([details, rest], "    ")];
-    }),
-    crashes.map(({ tool, input, version, was, now, detail }) => [
-      t`${CRASH_OUTCOMES[now]}: ${callView(tool, input)}`,
-      indent(`it crashed ${version} (${was.code}), and now: ${detail}`, "    "),
+    t`${inputView(call)}${times > 1 && dim(` (${times} times)`)}`,
+    indent([
+      differences.map(({ text, diff }) => [text, diff !== undefined && indent(diffView(diff))]),
+      more !== undefined && more > 0 && dim(`and ${count(more, "more difference")}`),
+      usedToday && dim(USED_TODAY),
     ]),
+  );
+}
+
+/** Shows each group with one of its calls, or with all that are distinct. */
+function groupsView({ groups, calls }: Replay, hasAllCalls: boolean): Text[] {
+  const byGroup = Map.groupBy(calls, ({ group }) => group);
+  return groups.map((group, index) => {
+    const { verdict, summary } = group;
+    const members = byGroup.get(index) ?? [];
+    const shown = hasAllCalls ? members : members.slice(0, 1);
+    const left = members.length - shown.length;
+    return lines(
+      t`${COLOURS[verdict](SIGNS[verdict])} ${count(group.count, "call")} of ${nameSubject(group)}: ${summary}`,
+      indent([shown.map(callView), left > 0 && dim(`and ${count(left, "other call")}, which --calls lists`)], "    "),
+    );
+  });
+}
+
+export function replayView(replay: Replay, hasAllCalls: boolean): Text {
+  const { tools, crashes, time } = replay;
+  return lines(
+    headlineView(replay),
+    time !== null && dim(`replayed at ${dateTime(time)}`),
+    tools.length > 0 && indent(table(tools.map((one) => [nameSubject(one), countsView(one)]))),
+    groupsView(replay, hasAllCalls),
+    crashes.map((crash) => [
+      t`${CRASH_OUTCOMES[crash.now]}: ${nameSubject(crash)} ${inputView(crash)}`,
+      indent(`it crashed ${crash.version} (${crash.was.code}), and now: ${crash.detail}`, "    "),
+    ]),
+  );
+}
+
+/** The headline, and one call of each of the worst groups. */
+export function briefReplayView(replay: Replay): Text {
+  const { groups, calls, time } = replay;
+  const examples = groups.slice(0, GROUPS_IN_BRIEF).map((group, index) => {
+    const { input, differences = [] } = calls.find((call) => call.group === index) ?? {};
+    const others = group.count > 1 && dim(` and ${group.count - 1} more`);
+    const sign = COLOURS[group.verdict](SIGNS[group.verdict]);
+    return [
+      t`${sign} ${nameSubject(group)} ${clip(shortenInput(input ?? {}).text, MAX_BRIEF_CHARS / 2)}${others}`,
+      indent(clip(differences[0]?.text ?? group.summary, MAX_BRIEF_CHARS), "    "),
+    ];
+  });
+  const left = groups.length - examples.length;
+  return lines(
+    t`${headlineView(replay)}${time !== null && dim(`, at ${dateTime(time).slice(0, -3)}`)}`,
+    examples,
+    left > 0 && dim(`and ${count(left, "more group")}`),
   );
 }

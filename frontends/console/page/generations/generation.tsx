@@ -27,9 +27,9 @@ export function GenerationPage({ number, status }: { number: number; status: Pro
         {entry && !entry.active && <RollbackButton generation={number} status={status} />}
       </Head>
       <Await loaded={loaded}>
-        {({ changes }) =>
+        {({ summary, changes }) =>
           changes.length > 0 ? (
-            <Changes changes={changes} />
+            <Changes summary={summary} changes={changes} />
           ) : (
             <Empty icon="generations" title="No plugin changed">
               {number === 0

@@ -1,19 +1,21 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { RollbackPlan } from "../../../../app/service/generations.ts";
-import { versions } from "../../../shared/words.ts";
+import { escaped } from "../../../shared/hidden.ts";
+import { describeCrashed, versions } from "../../../shared/words.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction, useApi, useArmed } from "../data/hooks.ts";
+import { AddedPermission, RiskyPairs } from "../review/permissions.tsx";
 import { Point } from "../review/point.tsx";
 import { Button, Checkbox } from "../ui/controls.tsx";
 import { Confirm } from "../ui/dialog.tsx";
 import { Await, Badge, Callout, usePaged } from "../ui/parts.tsx";
 
 function Plan({ changes, storage }: RollbackPlan): JSX.Element {
-  // Plugins that regain a permission or lose a gate come first, and are never hidden behind "Show more".
-  const { gaining = [], others = [] } = Object.groupBy(changes, ({ permissionsRegained, gatesLost }) =>
-    permissionsRegained.length + gatesLost.length > 0 ? "gaining" : "others",
+  // Plugins that crashed, regain a permission or lose a gate come first, and are never hidden behind "Show more".
+  const { gaining = [], others = [] } = Object.groupBy(changes, ({ crashed, permissionsRegained, gatesLost }) =>
+    crashed || permissionsRegained.length + gatesLost.length > 0 ? "gaining" : "others",
   );
   const [shown, more] = usePaged(others, 5, "plugins");
   return (
@@ -28,11 +30,17 @@ function Plan({ changes, storage }: RollbackPlan): JSX.Element {
                 <b>{change.plugin}</b>
                 <Badge>{versions(change)}</Badge>
               </div>
-              {change.permissionsRegained.map((text) => (
-                <Point key={text} tone="warn" icon="plus">
-                  It may again {text}
+              {change.crashed && (
+                <Point tone="bad" icon="close">
+                  {escaped(describeCrashed(change))}
                 </Point>
+              )}
+              {change.permissionsRegained.map((text) => (
+                <AddedPermission key={text} text={text} risks={change.risks}>
+                  It may again {escaped(text)}
+                </AddedPermission>
               ))}
+              <RiskyPairs {...change} />
               {change.to !== null && change.permissionsRegained.length === 0 && (
                 <Point tone="good">It regains no permission</Point>
               )}

@@ -1,55 +1,25 @@
-// Shows each changed plugin: its permissions, tools and replay, and then its source diff.
+// Shows one line for each changed plugin. A line opens to its permissions, tools, replay and source.
 
-import { sort } from "d3-array";
 import type { ComponentChildren, JSX } from "preact";
-import { useMemo } from "preact/hooks";
-import type { Change } from "../../../../app/service/proposals.ts";
+import type { Change, ReviewedChange, Summary } from "../../../../app/service/proposals.ts";
 import { count } from "../../../../base/text.ts";
+import {
+  describeCodeNotShown,
+  describeFiles,
+  describePackages,
+  hasUnlistedPermissions,
+} from "../../../shared/review-words.ts";
 import { versions } from "../../../shared/words.ts";
-import { toSentence } from "../format.ts";
-import { Button } from "../ui/controls.tsx";
 import { Diff, FileDiff } from "../ui/diff.tsx";
-import { Icon } from "../ui/icon.tsx";
-import { Badge, Callout, Fact, usePaged } from "../ui/parts.tsx";
+import { Badge, Callout, Fact, Fold, usePaged, Warning } from "../ui/parts.tsx";
 import { Schema } from "../ui/schema.tsx";
+import { Permissions } from "./permissions.tsx";
 import { Point } from "./point.tsx";
-import { type AnyChange, listConcerns, Recap } from "./recap.tsx";
 import { Replay } from "./replay.tsx";
+import { SummaryLine } from "./summary.tsx";
 
-function Permissions(change: Change): JSX.Element {
-  const { permissionsAdded, permissionsRemoved, permissionsKept, risks, riskyPairs, to } = change;
-  const isSame = permissionsAdded.length + permissionsRemoved.length === 0;
-  return (
-    <>
-      {isSame && <Point tone="good">{permissionsKept.length > 0 ? "No change" : "None"}</Point>}
-      {permissionsAdded.map((text) => {
-        const risk = Object.hasOwn(risks, text) ? risks[text] : undefined;
-        const detail = risk && <p class="muted">{toSentence(risk)}</p>;
-        return (
-          <Point key={text} tone={risk ? "bad" : "warn"} icon="plus" detail={detail}>
-            <b>{toSentence(text)}</b> <Badge tone="warn">New</Badge> {risk && <Badge tone="bad">Risky</Badge>}
-          </Point>
-        );
-      })}
-      {permissionsRemoved.map((text) => (
-        <Point key={text} tone="good" icon="minus">
-          <s>{toSentence(text)}</s> <Badge>Given up</Badge>
-        </Point>
-      ))}
-      {permissionsKept.map((text) => (
-        <Point key={text} tone="plain">
-          {toSentence(text)} <span class="muted">as before</span>
-        </Point>
-      ))}
-      {to !== null &&
-        riskyPairs.map((text) => (
-          <Point key={text} tone="bad" icon="warn">
-            <span class="bad">{toSentence(text)}</span> <Badge tone="bad">Risky together</Badge>
-          </Point>
-        ))}
-    </>
-  );
-}
+/** A change in a proposal, or a change between two generations. The latter has no note and no replay. */
+type AnyChange = Change & Partial<ReviewedChange>;
 
 const TOOL_MARKS = {
   added: { tone: "good", icon: "plus" },
@@ -87,106 +57,119 @@ function Tool(tool: Change["tools"][number]): JSX.Element {
   );
 }
 
-function ChangeCard({ change, action }: { change: AnyChange; action: ComponentChildren }): JSX.Element {
-  const { plugin, description, note, tools, packages, examples, replay, warnings, from, to } = change;
-  const [files, more] = usePaged(change.files, 20, "files");
+const Packages = (change: Change): JSX.Element => (
+  <Fold summary={<span class="grow">{describePackages(change)}</span>}>
+    {() => (
+      <ul class="packages">
+        {change.packages.map((one) => (
+          <li key={one.name}>
+            <b class="mono">{one.name}</b> {versions(one)}
+          </li>
+        ))}
+      </ul>
+    )}
+  </Fold>
+);
+
+function Files({ files }: Change): JSX.Element {
+  const [shown, more] = usePaged(files, 20, "files");
   return (
-    <article class="change stack" aria-label={plugin}>
-      <div class="card">
-        <header class="change-head row pad">
-          <span class="tile">
-            <Icon name="plugins" />
-          </span>
-          <div class="grow">
-            <div class="row">
-              <h2>{plugin}</h2>
-              <Badge tone={from === null ? "good" : to === null ? "bad" : "plain"}>{versions(change)}</Badge>
-            </div>
-            <p class="muted lines">{description}</p>
-          </div>
-          {action}
-        </header>
-        <dl class="facts divided">
-          {note !== undefined && (
-            <Fact label="Author says">
-              <blockquote class="lines">{note}</blockquote>
-            </Fact>
-          )}
-          <Fact label="Permissions">
-            <Permissions {...change} />
-          </Fact>
-          <Fact label="Tools">
-            {tools.length > 0 ? (
-              tools.map((tool) => <Tool key={tool.name} {...tool} />)
-            ) : (
-              <Point tone="good">No change</Point>
-            )}
-          </Fact>
-          {packages.length > 0 && (
-            <Fact label="Packages">
-              {packages.map((one) => (
-                <Point key={one.name} tone="plain" icon="plugins">
-                  <b class="mono">{one.name}</b> {versions(one)}
-                </Point>
-              ))}
-            </Fact>
-          )}
-          {to !== null && (
-            <Fact label="Examples">
-              <Point tone={examples > 0 ? "good" : "plain"}>{count(examples, "passes", "pass")}</Point>
-            </Fact>
-          )}
-          {to !== null && replay && (
-            <Fact label="Replay">
-              <Replay {...replay} />
-            </Fact>
-          )}
-          {warnings.length > 0 && (
-            <Fact label="Warnings">
-              {warnings.map((text) => (
-                <Callout key={text} tone="warn">
-                  {text}
-                </Callout>
-              ))}
-            </Fact>
-          )}
-        </dl>
-      </div>
-      {files.map((file) => (
+    <div class="files stack">
+      {shown.map((file) => (
         <FileDiff key={file.file} {...file} />
       ))}
       {more}
-    </article>
+    </div>
   );
 }
 
-type ChangesProps = { changes: AnyChange[]; action?(plugin: string): ComponentChildren };
-
-/** Lists the changes, those with the most kinds of concern first, because only ten show before "Show more". */
-export function Changes({ changes, action }: ChangesProps): JSX.Element {
-  const sorted = useMemo(() => sort(changes, (change) => -listConcerns([change]).length), [changes]);
-  const [shown, more] = usePaged(sorted, 10, "plugins");
-  const jump = (index: number): void => document.querySelectorAll(".change")[index]?.scrollIntoView();
+function Details({ change, action }: { change: AnyChange; action: ComponentChildren }): JSX.Element {
+  const { description, note, needs = [], tools, packages, examples, replay, warnings, to } = change;
+  const notShown = describeCodeNotShown(change);
+  const source = (
+    <span class="grow">
+      <b>Source</b>{" "}
+      <span class="muted">
+        {describeFiles(change)}. {notShown}
+      </span>
+    </span>
+  );
   return (
-    <>
-      {changes.length > 1 && (
-        <ul class="card list divided" aria-label="Plugins that change">
-          {shown.map((change, index) => (
-            <li key={change.plugin} class="row">
-              <Button label={change.plugin} class="link" onClick={() => jump(index)} />
-              <span class="muted grow">{versions(change)}</span>
-              <Recap changes={[change]} />
-            </li>
-          ))}
-          {more && (
-            <li class="muted">And {count(changes.length - shown.length, "more plugin")}, at the end of the page.</li>
+    <div class="change-details">
+      <dl class="facts divided">
+        <Fact label="Purpose">
+          <p class="lines">{description}</p>
+        </Fact>
+        {note !== undefined && (
+          <Fact label="Author says">
+            <blockquote class="lines">{note}</blockquote>
+          </Fact>
+        )}
+        {warnings.length > 0 && (
+          <Fact label="Warnings">
+            {warnings.map((text) => (
+              <Warning key={text} text={text} />
+            ))}
+          </Fact>
+        )}
+        <Fact label="Permissions">
+          <Permissions {...change} />
+        </Fact>
+        {to !== null && replay && (
+          <Fact label="Replay">
+            <Replay {...replay} />
+          </Fact>
+        )}
+        <Fact label="Tools">
+          {tools.length > 0 ? (
+            tools.map((tool) => <Tool key={tool.name} {...tool} />)
+          ) : (
+            <Point tone="good">No change</Point>
           )}
-        </ul>
-      )}
-      {shown.map((change) => (
-        <ChangeCard key={change.plugin} change={change} action={action?.(change.plugin)} />
-      ))}
-      {more}
-    </>
+        </Fact>
+        {packages.length > 0 && (
+          <Fact label="Packages">
+            <Packages {...change} />
+          </Fact>
+        )}
+        {to !== null && (
+          <Fact label="Examples">
+            <Point tone={examples > 0 ? "good" : "plain"}>{count(examples, "passes", "pass")}</Point>
+          </Fact>
+        )}
+        {needs.length > 0 && (
+          <Fact label="Needs">
+            <p>It can't be approved without the change to {needs.join(", ")}, which is waiting too.</p>
+          </Fact>
+        )}
+      </dl>
+      {/* Where there is nothing to decide, the source is what the person came for. */}
+      <Fold class="source panel" open={!replay} summary={source}>
+        {() => <Files {...change} />}
+      </Fold>
+      {action && <div class="change-actions pad">{action}</div>}
+    </div>
+  );
+}
+
+type ChangesProps = { summary: Summary[]; changes: AnyChange[]; action?(plugin: string): ComponentChildren };
+
+/** Every line is drawn, since each may have a new permission. A lone plugin starts open. */
+export function Changes({ summary, changes, action }: ChangesProps): JSX.Element {
+  const byPlugin = new Map(changes.map((change) => [change.plugin, change]));
+  return (
+    <ul class="changes card divided" aria-label="Plugins that change">
+      {summary.map((line) => {
+        const change = byPlugin.get(line.plugin);
+        const isOpen = summary.length === 1 || hasUnlistedPermissions(line);
+        return (
+          <li key={line.plugin}>
+            <Fold class="change panel" open={isOpen} summary={<SummaryLine {...line} />}>
+              {() => change && <Details change={change} action={action?.(line.plugin)} />}
+            </Fold>
+          </li>
+        );
+      })}
+    </ul>
   );
 }

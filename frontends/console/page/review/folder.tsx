@@ -1,9 +1,10 @@
-// Shows the plugins folder's problems, and the review page when no proposal is waiting.
+// Shows the plugins folder's problems and held sources, and the review page when no proposal is waiting.
 
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Policy, ProposeResult } from "../../../../app/service/proposals.ts";
-import { count } from "../../../../base/text.ts";
+import { clip, count } from "../../../../base/text.ts";
+import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useAction } from "../data/hooks.ts";
 import { Code } from "../ui/code.tsx";
@@ -42,14 +43,46 @@ export function FolderProblems({ problems }: Pick<ProposeResult, "problems">): J
   );
 }
 
+function HeldSources({ held }: Pick<ProjectStatus, "held">): JSX.Element | null {
+  const { busy, error, run } = useAction();
+  const [shown, more] = usePaged(held, 3, "plugins");
+  if (held.length === 0) return null;
+  const retry = (): unknown => run(() => api("POST /api/propose", { retry: true }));
+  return (
+    <>
+      <Callout
+        tone="plain"
+        role="status"
+        action={<Button label="Propose again" aria-disabled={busy} onClick={retry} />}
+      >
+        {shown.map(({ plugin, why, reason }) => (
+          <p key={plugin}>
+            <b>{plugin}</b> as it is in the folder was {why}
+            {reason && ` (${clip(reason, 300)})`}.
+          </p>
+        ))}
+        {more}
+      </Callout>
+      <Problem error={error} />
+    </>
+  );
+}
+
+/** What is in the plugins folder and not in the proposal. It comes first, whether or not a proposal waits. */
+export const FolderNotices = ({ status }: { status: ProjectStatus }): JSX.Element => (
+  <>
+    <FolderProblems problems={status.problems} />
+    <HeldSources held={status.held} />
+  </>
+);
+
 export function NothingToReview({ policy }: { policy: Policy }): JSX.Element {
   const [found, setFound] = useState<ProposeResult>();
   const { busy, error, run } = useAction();
-  const propose = (retry: boolean) => () => run(async () => setFound(await api("POST /api/propose", { retry })));
-  const retryButton = <Button label="Propose again" aria-disabled={busy} onClick={propose(true)} />;
+  const propose = (): unknown => run(async () => setFound(await api("POST /api/propose", {})));
   const actions = (
     <>
-      <Button label={busy ? "Reading…" : "Read the plugins folder"} aria-disabled={busy} onClick={propose(false)} />
+      <Button label={busy ? "Reading…" : "Read the plugins folder"} aria-disabled={busy} onClick={propose} />
       <LinkButton page="chat" label="Ask for a tool" primary />
     </>
   );
@@ -67,14 +100,8 @@ export function NothingToReview({ policy }: { policy: Policy }): JSX.Element {
       </Empty>
       <Problem error={error} />
       {found && !found.proposal && !found.activated && found.problems.length === 0 && (
-        <Callout tone="plain" role="status" action={found.held.length > 0 && retryButton}>
-          <p>There is nothing new to propose.</p>
-          {found.held.map(({ plugin, why, reason }) => (
-            <p key={plugin}>
-              <b>{plugin}</b> as it is in the folder was {why}
-              {reason && ` (${reason})`}.
-            </p>
-          ))}
+        <Callout tone="plain" role="status">
+          There is nothing new to propose.
         </Callout>
       )}
     </>

@@ -1,71 +1,28 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Review } from "../../../../app/service/proposals.ts";
-import { count } from "../../../../base/text.ts";
+import { count, listSome } from "../../../../base/text.ts";
+import { withNeeded } from "../../../shared/review-words.ts";
 import type { ProjectStatus } from "../../api.ts";
 import { api } from "../data/client.ts";
 import { useDraftStore } from "../data/drafts.ts";
 import { useAction, useApi, useArmed, useSteady } from "../data/hooks.ts";
-import type { Store } from "../data/store.ts";
-import { announce, dismiss } from "../data/toasts.ts";
+import { dismiss } from "../data/toasts.ts";
 import { Button } from "../ui/controls.tsx";
-import { Confirm } from "../ui/dialog.tsx";
 import { Badge, Callout, Head, Loading, Problem } from "../ui/parts.tsx";
 import { Changes } from "./change.tsx";
-import { FolderProblems, NothingToReview } from "./folder.tsx";
-import { Recap } from "./recap.tsx";
+import { FolderNotices, NothingToReview } from "./folder.tsx";
+import { Reject } from "./reject.tsx";
+import { Tally } from "./summary.tsx";
 
 type Proposal = NonNullable<ProjectStatus["proposal"]>;
 
 interface DecisionProps {
-  review: Review;
+  /** The review as the page first had it. */
+  opened: Review;
   status: ProjectStatus;
   /** Leaves this review, and shows the proposal that is waiting now, if any. */
   onNext(): void;
-}
-
-interface RejectProps {
-  digest: string;
-  reason: Store<string>;
-  disabled: boolean;
-  onClose(): void;
-  onNext(): void;
-}
-
-function Reject({ digest, reason, disabled, onClose, onNext }: RejectProps): JSX.Element {
-  const action = useAction();
-  const reject = async (): Promise<void> => {
-    await api("POST /api/reject", { digest, reason: reason.value.trim() || undefined });
-    reason.set("");
-    announce({ topic: "generation", tone: "plain", title: "The proposal was rejected" });
-    onNext();
-  };
-  return (
-    <Confirm
-      title="Reject this proposal"
-      label="Reject"
-      danger
-      action={action}
-      disabled={disabled && !action.busy}
-      onClose={onClose}
-      onConfirm={() => action.run(reject)}
-    >
-      <label class="field stack">
-        <span>
-          Reason <span class="muted small">optional</span>
-        </span>
-        <textarea
-          rows={4}
-          value={reason.value}
-          readOnly={action.busy}
-          placeholder="What should be different?"
-          onInput={({ currentTarget }) => reason.set(currentTarget.value)}
-        />
-      </label>
-      <p class="muted">The agent reads your reason. This source isn't proposed again until it changes.</p>
-      {disabled && !action.busy && <Callout tone="warn">This is no longer the proposal that waits.</Callout>}
-    </Confirm>
-  );
 }
 
 function OutdatedNotice({ wasReplaced, onNext }: { wasReplaced: boolean; onNext(): void }): JSX.Element {
@@ -79,27 +36,58 @@ function OutdatedNotice({ wasReplaced, onNext }: { wasReplaced: boolean; onNext(
   );
 }
 
+/** Returns the newest review of the same proposal. It is fetched again whenever any process records a call. */
+function useNewestReplay(opened: Review, { recordedCalls }: ProjectStatus): { review: Review; reload(): void } {
+  const [review, setReview] = useState(opened);
+  const { data, reload } = useApi("GET /api/review", {}, recordedCalls);
+  useLayoutEffect(() => {
+    if (data?.digest === opened.digest && data.generation === opened.generation) setReview(data);
+  }, [data]);
+  return { review, reload };
+}
+
 /** Shows a review with Approve and Reject. Both send this review's digest, so neither can decide an unseen proposal. */
-function Decision({ review, status: { proposal, problems }, onNext }: DecisionProps): JSX.Element {
-  const { generation, digest, changes } = review;
-  const [isRejecting, setRejecting] = useState(false);
-  // The reason is stored under the plugins' names, so that it survives if their author proposes again.
-  const reason = useDraftStore(`reason ${changes.map(({ plugin }) => plugin)}`, "");
+function Decision({ opened, status, onNext }: DecisionProps): JSX.Element {
+  const { proposal } = status;
+  const { review, reload } = useNewestReplay(opened, status);
+  const { generation, digest, summary, changes } = review;
+  const plugins = changes.map(({ plugin }) => plugin);
+  // A newer replay can arrive while the person looks at another part of the page, so they must ask to see a worse one.
+  const [troubles, setTroubles] = useState(opened.troubles);
+  const isWorse = Object.entries(review.troubles).some(([key, calls]) => calls > (troubles[key] ?? 0));
+  const [rejecting, setRejecting] = useState<string[]>();
+  const reason = useDraftStore(`reason ${plugins}`, "");
   const { busy, error, run } = useAction();
   const isOutdated = proposal?.digest !== digest || proposal.generation !== generation;
-  const disabled = !useArmed(review) || isOutdated || busy;
+  // A change of order moves the buttons.
+  const disabled = !useArmed(`${summary.map(({ plugin }) => plugin)} ${isWorse}`) || isOutdated || busy;
   // The second half of a double click that closes the dialog must not approve what is behind it.
-  const cannotApprove = [useArmed(isRejecting), useSteady()].includes(false) || disabled;
+  const cannotApprove = [useArmed(rejecting), useSteady()].includes(false) || disabled || isWorse;
   const approve = (only?: string[]): Promise<void> =>
     run(async () => {
-      await api("POST /api/approve", { digest, only });
+      await api("POST /api/approve", { digest, only, troubles }).catch((failure) => {
+        reload();
+        throw failure;
+      });
       if (!only) reason.set("");
       onNext();
     });
-  const label = changes.length > 1 ? `Approve all ${changes.length}` : "Approve";
-  const approveOne = (plugin: string): JSX.Element => (
-    <Button label={`Approve only ${plugin}`} disabled={cannotApprove} onClick={() => approve([plugin])} />
-  );
+  const showWorse = (): void => {
+    void run(async () => setTroubles(review.troubles)); // This also clears the error of a refused approval.
+    scrollTo(0, 0);
+  };
+  const decideOne = (plugin: string): JSX.Element => {
+    const together = withNeeded(changes, [plugin]);
+    const label =
+      together.length > 1 ? `Approve ${plugin} with ${listSome(together.slice(1), 3)}` : `Approve only ${plugin}`;
+    return (
+      <div class="actions">
+        <Button label={`Reject ${plugin}…`} disabled={disabled} onClick={() => setRejecting([plugin])} />
+        <Button label={label} disabled={cannotApprove} onClick={() => approve(together)} />
+      </div>
+    );
+  };
+  const all = changes.length > 1 ? ` all ${changes.length}` : "";
   return (
     <>
       <Head
@@ -116,28 +104,38 @@ function Decision({ review, status: { proposal, problems }, onNext }: DecisionPr
           </>
         }
       />
-      <Changes changes={changes} action={changes.length > 1 ? approveOne : undefined} />
-      <FolderProblems problems={problems} />
+      <FolderNotices status={status} />
+      <Changes summary={summary} changes={changes} action={changes.length > 1 ? decideOne : undefined} />
       <section class="decision" aria-label="Decision">
-        {isOutdated && !busy && !isRejecting ? (
+        {isOutdated && !busy && !rejecting ? (
           <OutdatedNotice wasReplaced={!!proposal} onNext={onNext} />
+        ) : isWorse ? (
+          <Callout tone="warn" role="alert" action={<Button label="Show the new replay" onClick={showWorse} />}>
+            <b>Newer calls have made the replay worse.</b> Look at it before you approve.
+          </Callout>
         ) : (
           <Problem error={error} />
         )}
         <div class="row">
-          <Recap changes={changes} />
+          <Tally summary={summary} />
           <div class="actions push">
-            <Button label="Reject…" disabled={disabled} onClick={() => setRejecting(true)} />
-            <Button icon="check" label={label} class="primary" disabled={cannotApprove} onClick={() => approve()} />
+            <Button label={`Reject${all}…`} disabled={disabled} onClick={() => setRejecting(plugins)} />
+            <Button
+              icon="check"
+              label={`Approve${all}`}
+              class="primary"
+              disabled={cannotApprove}
+              onClick={() => approve()}
+            />
           </div>
         </div>
       </section>
-      {isRejecting && (
+      {rejecting && (
         <Reject
-          digest={digest}
-          reason={reason}
+          review={review}
+          only={rejecting}
           disabled={isOutdated}
-          onClose={() => setRejecting(false)}
+          onClose={() => setRejecting(undefined)}
           onNext={onNext}
         />
       )}
@@ -155,21 +153,22 @@ function ReviewLoader({ proposal, onReview }: { proposal: Proposal; onReview(rev
   return error && error.code !== "no_proposal" ? <Problem error={error} retry={reload} /> : <Loading />;
 }
 
-/** Keeps showing one review even if a newer proposal arrives, so that the text never changes while it is being read. */
+/** Keeps showing one proposal even if a newer one arrives, so that the code never changes while it is being read. */
 export function ReviewPage({ status }: { status: ProjectStatus }): JSX.Element {
   const [review, setReview] = useState<Review>();
   useLayoutEffect(() => {
     dismiss("proposal");
     scrollTo(0, 0);
   }, [review]);
+  const onNext = (): void => setReview(undefined);
   return (
     <div class="page review">
       {review ? (
-        <Decision review={review} status={status} onNext={() => setReview(undefined)} />
+        <Decision opened={review} status={status} onNext={onNext} />
       ) : (
         <>
           <Head title="Review" about="What a change to your plugins would do, before any of it runs." />
-          <FolderProblems problems={status.problems} />
+          <FolderNotices status={status} />
           {status.proposal ? (
             <ReviewLoader proposal={status.proposal} onReview={setReview} />
           ) : (

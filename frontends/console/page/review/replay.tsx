@@ -1,11 +1,29 @@
+// Shows what replaying a plugin's past calls found: the counts for each tool, and the groups of calls that differ.
 import type { JSX } from "preact";
-import type { Review } from "../../../../app/service/proposals.ts";
-import { clip, count } from "../../../../base/text.ts";
-import type { Tone } from "../format.ts";
-import { InlineCode } from "../ui/code.tsx";
+import { useState } from "preact/hooks";
+import { count } from "../../../../base/text.ts";
+import { escaped } from "../../../shared/hidden.ts";
+import {
+  countReplayed,
+  describeReplay,
+  explainNoEvidence,
+  nameSubject,
+  type PastCall,
+  type Replay as Report,
+  shortenInput,
+  USED_TODAY,
+  VERDICTS,
+} from "../../../shared/review-words.ts";
+import { dateTime } from "../../../shared/words.ts";
+import { useApi } from "../data/hooks.ts";
+import { toSentence } from "../format.ts";
+import { InlineCode, Value } from "../ui/code.tsx";
+import { Button } from "../ui/controls.tsx";
 import { Diff } from "../ui/diff.tsx";
-import { Badge, type Parent, usePaged } from "../ui/parts.tsx";
+import { Await, Badge, type Parent, Table, usePaged } from "../ui/parts.tsx";
 import { Point } from "./point.tsx";
+
+const TONES = { same: "good", extended: "good", different: "bad", unknown: "warn" } as const;
 
 const OUTCOMES = {
   fixed: ["good", "Fixed"],
@@ -14,66 +32,126 @@ const OUTCOMES = {
   unknown: ["warn", "Can't tell"],
 } as const;
 
-type PastCallProps = { tool: string; input: unknown; outcome: readonly [Tone, string] } & Parent;
+const COLUMNS = [{ name: "Tool" }, ...VERDICTS.map((verdict) => ({ name: toSentence(verdict), isNumber: true }))];
 
-function PastCall({ tool, input, outcome: [tone, label], children }: PastCallProps): JSX.Element {
+const Counts = ({ tools }: Report): JSX.Element => (
+  <div class="counts frame">
+    <Table label="Past calls of each tool" columns={COLUMNS}>
+      {tools.map((one) => (
+        <tr key={nameSubject(one)}>
+          <td class="mono">{nameSubject(one)}</td>
+          {countReplayed(one) === 0 ? (
+            <td colSpan={VERDICTS.length} class="warn">
+              {toSentence(explainNoEvidence(one))}
+            </td>
+          ) : (
+            VERDICTS.map((verdict) => (
+              <td key={verdict} class={`number ${one[verdict] > 0 ? TONES[verdict] : "muted"}`}>
+                {one[verdict]}
+              </td>
+            ))
+          )}
+        </tr>
+      ))}
+    </Table>
+  </div>
+);
+
+const WholeInput = ({ id }: { id: number }): JSX.Element => (
+  <Await loaded={useApi("GET /api/review/input", { id })}>{({ input }) => <Value value={input} />}</Await>
+);
+
+function Call({
+  id,
+  input,
+  times = 1,
+  children,
+}: Pick<PastCall, "id" | "input"> & { times?: number } & Parent): JSX.Element {
+  const [isWhole, setWhole] = useState(false);
+  const { text, isCut } = shortenInput(input);
   return (
-    <div class="past frame">
-      <div class="past-head">
-        <span class="grow">
-          <b class="mono">{tool}</b> <InlineCode text={clip(JSON.stringify(input), 300)} language="json" />
-        </span>
-        <Badge tone={tone}>{label}</Badge>
-      </div>
-      <div class="stack close">{children}</div>
+    <div class="stack close">
+      {isWhole ? (
+        <WholeInput id={id} />
+      ) : (
+        <div>
+          <InlineCode text={text} language="json" /> {times > 1 && <span class="muted">{times} times </span>}
+          {isCut && <Button label="Show the whole input" class="link" onClick={() => setWhole(true)} />}
+        </div>
+      )}
+      {children}
     </div>
   );
 }
 
-export function Replay(replay: Review["changes"][number]["replay"]): JSX.Element {
-  const { same, different, calls, crashes } = replay;
-  const all = same + different;
-  const [shown, more] = usePaged(calls, 10, "calls");
-  const detail = (
-    <>
-      {shown.map(({ tool, input, differences, more: others }, index) => (
-        <PastCall key={index} tool={tool} input={input} outcome={["warn", "Differs"]}>
-          {differences.map(({ text, diff }, at) => (
+function Group({ group, calls }: { group: Report["groups"][number]; calls: PastCall[] }): JSX.Element {
+  const [isOpen, setOpen] = useState(false);
+  const others = calls.length - 1;
+  return (
+    <div class="past frame">
+      <div class="past-head">
+        <span class="grow">
+          {count(group.count, "call")} of <b class="mono">{nameSubject(group)}</b>: {escaped(group.summary)}
+        </span>
+        <Badge tone={TONES[group.verdict]}>{toSentence(group.verdict)}</Badge>
+      </div>
+      {(isOpen ? calls : calls.slice(0, 1)).map((call) => (
+        <Call key={call.id} {...call}>
+          {call.differences.map(({ text, diff }, at) => (
             <div key={at} class="stack close">
               <p>{text}</p>
               {diff !== undefined && <Diff diff={diff} />}
             </div>
           ))}
-          {others !== undefined && <p class="muted">And {count(others, "more difference")}.</p>}
-        </PastCall>
+          {!!call.more && <p class="muted">And {count(call.more, "more difference")}.</p>}
+          {call.usedToday && <p class="muted">{toSentence(USED_TODAY)}.</p>}
+        </Call>
+      ))}
+      {!isOpen && others > 0 && (
+        <Button label={`Show ${count(others, "other call")}`} class="more" onClick={() => setOpen(true)} />
+      )}
+    </div>
+  );
+}
+
+export function Replay(replay: Report): JSX.Element {
+  const { different, unknown, tools, calls, crashes, time } = replay;
+  const [groups, more] = usePaged(replay.groups, 10, "groups");
+  const byGroup = Map.groupBy(calls, ({ group }) => group);
+  const isClear = unknown === 0 && tools.length > 0 && tools.every((one) => countReplayed(one) > 0);
+  const detail = (
+    <>
+      {tools.length > 0 && <Counts {...replay} />}
+      {groups.map((group, index) => (
+        <Group
+          key={`${nameSubject(group)} ${group.verdict} ${group.summary}`}
+          group={group}
+          calls={byGroup.get(index) ?? []}
+        />
       ))}
       {more}
-      {crashes.map(({ tool, input, version, was, now, detail }, index) => (
-        <PastCall key={index} tool={tool} input={input} outcome={OUTCOMES[now]}>
-          <p>
-            It crashed {version} ({was.code}), and now: {detail}
-          </p>
-        </PastCall>
+      {crashes.map((crash) => (
+        <div key={crash.id} class="past frame">
+          <div class="past-head">
+            <span class="grow">
+              A call of <b class="mono">{nameSubject(crash)}</b> that crashed {crash.version} ({crash.was.code})
+            </span>
+            <Badge tone={OUTCOMES[crash.now][0]}>{OUTCOMES[crash.now][1]}</Badge>
+          </div>
+          <Call {...crash}>
+            <p>Now: {crash.detail}</p>
+          </Call>
+        </div>
       ))}
     </>
   );
   return (
     <Point
-      tone={different > 0 ? "warn" : all > 0 ? "good" : "plain"}
-      icon={different > 0 ? "differs" : undefined}
+      tone={different > 0 ? "bad" : isClear ? "good" : "plain"}
+      icon={different > 0 ? "differs" : isClear ? undefined : "question"}
       detail={detail}
     >
-      {all === 0 ? (
-        <span class="muted">No past calls to replay</span>
-      ) : (
-        `${same} of ${count(all, "past call")} ${all === 1 ? "gives" : "give"} the same result`
-      )}
-      {all > 0 && (
-        <span class="ratio" aria-hidden="true">
-          <i class="good" style={{ flexGrow: same }} />
-          <i class="warn" style={{ flexGrow: different }} />
-        </span>
-      )}
+      {toSentence(describeReplay(replay))}. {time !== null && <span class="muted">Replayed at {dateTime(time)}.</span>}
     </Point>
   );
 }

@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Change } from "../../../../app/service/proposals.ts";
 import { escaped } from "../../../shared/hidden.ts";
+import { countLines } from "../../../shared/review-words.ts";
 import { parseHunks } from "../parsing/diff-rows.ts";
 import { useParsed } from "../parsing/queue.ts";
 import { Spans } from "./code.tsx";
@@ -36,14 +37,13 @@ export function Diff({ diff, language }: { diff: string; language?: string }): J
 }
 
 export function FileDiff({ file, status, diff }: Change["files"][number]): JSX.Element {
-  const lines = diff.split("\n");
-  const countLines = (sign: string): number => lines.filter((line) => line.startsWith(sign)).length;
+  const { added, removed } = countLines(diff);
   const summary = (
     <>
       <span class="mono grow">{escaped(file)}</span>
       {status !== "changed" && <Badge tone={status === "added" ? "good" : "bad"}>{status}</Badge>}
-      <span class="mono good">+{countLines("+")}</span>
-      <span class="mono bad">−{countLines("-")}</span>
+      <span class="mono good">+{added}</span>
+      <span class="mono bad">−{removed}</span>
     </>
   );
   return (

@@ -1,0 +1,55 @@
+// The review as `plugin_propose` gives it to the agent: every count, but only a few calls of each group.
+import type { Json } from "../../base/json.ts";
+import { clip } from "../../base/text.ts";
+import type { Review, ReviewedChange } from "../../generations/review/review.ts";
+
+const MAX_GROUPS = 8;
+const CALLS_PER_GROUP = 2;
+const MAX_DIFFERENCES = 4;
+const MAX_INPUT_CHARS = 500;
+
+function clipInput(input: Json): Json {
+  const text = JSON.stringify(input);
+  return text.length > MAX_INPUT_CHARS ? clip(text, MAX_INPUT_CHARS) : input;
+}
+
+function shortenReplay({ groups, calls, crashes, ...counts }: ReviewedChange["replay"]): object {
+  const byGroup = Map.groupBy(calls, ({ group }) => group);
+  const shownGroups = groups.slice(0, MAX_GROUPS);
+  const examples = shownGroups.flatMap((_, index) => byGroup.get(index)?.slice(0, CALLS_PER_GROUP) ?? []);
+  return {
+    ...counts,
+    time: undefined,
+    groups: shownGroups,
+    moreGroups: groups.length - shownGroups.length || undefined,
+    calls: examples.map(({ tool, input, group, times, differences, more = 0 }) => ({
+      group,
+      tool,
+      input: clipInput(input),
+      times,
+      differences: differences
+        .slice(0, MAX_DIFFERENCES)
+        .map(({ in: where, text, diff }) => ({ in: where, text, diff })),
+      more: more + Math.max(0, differences.length - MAX_DIFFERENCES) || undefined,
+    })),
+    crashes: crashes.map(({ tool, input, version, was, now, detail }) => {
+      return { tool, input: clipInput(input), version, was, now, detail };
+    }),
+  };
+}
+
+/** `review` must be the one for the agent. */
+export function listWaiting({ summary, changes }: Review): object[] {
+  const reasons = new Map(summary.map(({ plugin, reasons }) => [plugin, reasons.map(({ text }) => text).join("; ")]));
+  return changes.map(({ plugin, from, to, permissionsAdded, warnings, replay }) => {
+    return {
+      plugin,
+      from,
+      to,
+      summary: reasons.get(plugin),
+      permissionsAdded,
+      warnings,
+      replay: shortenReplay(replay),
+    };
+  });
+}

@@ -1,0 +1,89 @@
+// The screen on which a person decides: one line for each plugin, worst first.
+import type { Level, Review, Summary } from "../../../app/service/proposals.ts";
+import { clip, listSome } from "../../../base/text.ts";
+import { describeStep, hasUnlistedPermissions, orderChanges, tallyLevels } from "../review-words.ts";
+import { bold, dim, green, indent, joined, lines, type Part, paragraphs, red, type Text, t, yellow } from "../text.ts";
+import { cut, measureWidth, padded, wrap } from "../width.ts";
+import { briefView, permissionsView } from "./review.ts";
+
+/** What a terminal of 24 rows has left, beside a command and a question. */
+const MAX_ROWS = 20;
+const MAX_NAME_COLUMNS = 20;
+const MAX_NOTE_CHARS = 200;
+
+const MARKS: Record<Level, Text> = { problem: red("✗"), check: yellow("!"), unproven: yellow("?"), fine: green("✓") };
+
+function reasonView({ kind, level, text }: Summary["reasons"][number]): Part {
+  if (level === "problem" || kind === "risk") return red(text);
+  return level === "check" ? bold(text) : level === "unproven" ? yellow(text) : dim(text);
+}
+
+// Boundary: plugin -> terminal. A line that is too long is wrapped here, and indented. If the terminal wrapped it, a
+// plugin could make its own words start a row, where they would pass for another plugin's line.
+export function summaryLinesView(summary: Summary[], width: number): Text[] {
+  const widest = (cells: string[]): number => Math.max(0, ...cells.map(measureWidth));
+  const nameColumns = Math.min(MAX_NAME_COLUMNS, widest(summary.map(({ plugin }) => plugin)));
+  const stepColumns = widest(summary.map(describeStep));
+  const margin = nameColumns + stepColumns + 6;
+  return summary.flatMap((line) => {
+    const start = t`${MARKS[line.level]} ${padded(bold(line.plugin), nameColumns)}  ${padded(describeStep(line), stepColumns)}`;
+    const rows = wrap(joined(dim(" · ").safe, line.reasons.map(reasonView)), width - margin, 0);
+    if (measureWidth(start) + 2 === margin && margin <= width / 2)
+      return rows.map((row, index) => t`${padded(index === 0 && start, margin)}${row}`);
+    return wrap(t`${start}  ${joined(dim(" · ").safe, line.reasons.map(reasonView))}`, width, 4);
+  });
+}
+
+/** Counts the plugins at each level, which also explains the marks. */
+const tallyView = (summary: Summary[]): Text =>
+  joined(
+    "  ",
+    tallyLevels(summary).map(({ level, text }) => t`${MARKS[level]} ${text}`),
+  );
+
+/** The opening of every form of the review. */
+export const openingView = ({ generation, summary }: Review, width: number, hasTitle = true): Text[] => {
+  const heading = [hasTitle && bold(`Proposal for generation ${generation}`), summary.length > 1 && tallyView(summary)];
+  return [...(heading.some(Boolean) ? wrap(joined("   ", heading), width) : []), ...summaryLinesView(summary, width)];
+};
+
+export interface SummaryOptions {
+  /** In columns. It is `Infinity` where nothing wraps. */
+  width: number;
+  /** Set for a terminal that scrolls, where what is printed last is what the person sees. */
+  scrolls?: boolean;
+  /** Turned off where a frame has the title. */
+  hasTitle?: boolean;
+  /** The most rows that may be filled with more than the summary. */
+  maxRows?: number;
+}
+
+/** The summary, and a few details of each plugin if they all fit on the screen. It shows every new permission. */
+export function summaryView(review: Review, { width, scrolls, hasTitle, maxRows = MAX_ROWS }: SummaryOptions): Text {
+  const { summary } = review;
+  const opening = openingView(review, width, hasTitle);
+  const changes = orderChanges(review);
+  if (opening.length + 3 * changes.length < maxRows) {
+    const briefs = changes.map((change) => lines(changes.length > 1 && bold(change.plugin), indent(briefView(change))));
+    const rows = wrap(paragraphs(briefs), width);
+    if (opening.length + 1 + rows.length <= maxRows) return paragraphs(lines(opening), lines(rows));
+  }
+
+  const note = changes.find((change) => change.note !== undefined)?.note;
+  const unlisted = new Set(summary.filter(hasUnlistedPermissions).map(({ plugin }) => plugin));
+  const permissions = changes
+    .filter(({ plugin }) => unlisted.has(plugin))
+    .map((change) =>
+      lines(t`Permissions of ${bold(change.plugin)}`, wrap(indent(permissionsView(change, false)), width, 6)),
+    );
+  const failing = summary.filter(({ level }) => level === "problem").map(({ plugin }) => plugin);
+  const main = lines(
+    opening,
+    note !== undefined && cut(t`${dim("Author says:")} ${clip(note, MAX_NOTE_CHARS)}`, width),
+    // The worst lines are the first to scroll out of sight.
+    scrolls &&
+      opening.length > MAX_ROWS + 1 &&
+      wrap(t`Above: ${tallyView(summary)}${failing.length > 0 && t`. Problems: ${listSome(failing, 5)}`}`, width),
+  );
+  return scrolls ? paragraphs(permissions, main) : paragraphs(main, permissions);
+}
