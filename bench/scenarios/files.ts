@@ -58,13 +58,20 @@ export const WORKS: Record<string, [what: string, work: Work]> = {
   ],
 };
 
-export function fillTree(project: Project): void {
+const repeatLine = (folder: number, file: number): string =>
+  `export const value${file} = compute(${folder}, "a line of source");\n`.repeat(20);
+
+/** Writes the 20,000 files, and returns their paths. */
+export function fillTree(project: Project, createText = repeatLine): string[] {
+  const paths: string[] = [];
   for (let folder = 0; folder < TREE.folders; folder++) {
     for (let file = 0; file < TREE.filesEach; file++) {
-      const text = `export const value${file} = compute(${folder}, "a line of source");\n`.repeat(20);
-      project.write(`data/tree/${folder % 20}/${folder}/${file}.ts`, text);
+      const path = `data/tree/${folder % 20}/${folder}/${file}.ts`;
+      project.write(path, createText(folder, file));
+      paths.push(path);
     }
   }
+  return paths;
 }
 
 function fillLog(project: Project): void {
