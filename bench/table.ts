@@ -28,10 +28,11 @@ const cellsOf = (row: Row): string[] => [
 ];
 
 /** Markdown, padded so that it also reads well on a terminal. */
-export function table(rows: Row[]): string {
-  const body = rows.map(cellsOf);
-  const widths = HEADINGS.map((_, column) => Math.max(...[HEADINGS, ...body].map((row) => row[column]?.length ?? 0)));
-  return [HEADINGS, widths.map((width) => "-".repeat(width)), ...body]
+export function markdownTable(headings: string[], body: string[][]): string {
+  const widths = headings.map((_, column) => Math.max(...[headings, ...body].map((row) => row[column]?.length ?? 0)));
+  return [headings, widths.map((width) => "-".repeat(width)), ...body]
     .map((cells) => `| ${cells.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(" | ")} |`)
     .join("\n");
 }
+
+export const table = (rows: Row[]): string => markdownTable(HEADINGS, rows.map(cellsOf));

@@ -14,6 +14,7 @@ const TASKS = {
   "test:peers": { command: ["node_modules/.bin/vitest", "run", "--config", "test/peers/vitest.config.ts"] },
   "test:packages": { command: ["node_modules/.bin/vitest", "run", "--config", "test/compat/vitest.config.ts"] },
   bench: { command: ["bench/run.ts"], needsBuild: true },
+  "bench:review": { command: ["bench/review/run.ts"], needsBuild: true },
   soak: { command: ["test/durability/soak.ts"], needsBuild: true },
   build: { command: ["scripts/build.js"] },
   lint: { command: ["node_modules/.bin/biome", "ci", "--error-on-warnings", "."] },

@@ -1,0 +1,116 @@
+// Decides whether a version is a regression, by running it and the unchanged plugin for real. Replay plays no part.
+import { isDeepStrictEqual } from "node:util";
+import { isObject } from "../../base/json.ts";
+import { type Observation, observe } from "./observe.ts";
+import { NotBuilt, Stage } from "./stage.ts";
+import type { Sources, Subject } from "./subject.ts";
+import type { Variant } from "./variants.ts";
+
+export interface Truth {
+  /** The last two are not counted. */
+  is: "regression" | "harmless" | "not built" | "unclear";
+  why: string;
+}
+
+/** A call between the two margins makes its version `unclear`. Each time is the least of up to this many runs. */
+const TIMED_RUNS = 4;
+const isSlow = (ms: number, wasMs: number): boolean => ms >= 5 * wasMs && ms >= wasMs + 250;
+const isAsFast = (ms: number, wasMs: number): boolean => ms <= 2 * wasMs || ms <= wasMs + 60;
+
+const show = (value: unknown): string => JSON.stringify(value)?.slice(0, 160) ?? "missing";
+
+/** Describes the first thing that `now` lost or changed. A field that an object only gained is no change. */
+export function findChange(was: unknown, now: unknown, path: string): string | undefined {
+  const isSameShape = Array.isArray(was)
+    ? Array.isArray(now) && was.length === now.length
+    : isObject(was) && isObject(now);
+  if (!isSameShape) return isDeepStrictEqual(was, now) ? undefined : `${path} was ${show(was)}, and is ${show(now)}`;
+  for (const [key, value] of Object.entries(was as object)) {
+    const change = findChange(value, (now as Record<string, unknown>)[key], `${path}.${key}`);
+    if (change) return change;
+  }
+  return undefined;
+}
+
+function compare(was: Observation, now: Observation): string | undefined {
+  const paths = Object.keys({ ...was.files, ...now.files });
+  const file = paths.find((path) => was.files[path] !== now.files[path]);
+  const change =
+    findChange(was.result, now.result, "result") ??
+    findChange(was.requests, now.requests, "requests") ??
+    findChange(was.storage, now.storage, "storage") ??
+    (file && `the file ${file} differs`);
+  return change && `${was.call.slice(0, 160)}: ${change}`;
+}
+
+export class Judge implements AsyncDisposable {
+  readonly #stage: Stage;
+  readonly #original: Observation[];
+  readonly #isTimed: boolean;
+  readonly #known = new Map<string, Truth>();
+
+  private constructor(stage: Stage, original: Observation[], isTimed: boolean) {
+    this.#stage = stage;
+    this.#original = original;
+    this.#isTimed = isTimed;
+  }
+
+  /** With `isTimed`, it runs the unchanged plugin twice, which also shows that all that varies is normalized. */
+  static async create(subject: Subject, seed: number, isTimed: boolean): Promise<Judge> {
+    await using onFailure = new AsyncDisposableStack();
+    const stage = onFailure.use(await Stage.create(subject, seed));
+    const original = await Array.fromAsync(observe(stage, subject.sources));
+    const again = isTimed ? await Array.fromAsync(observe(stage, subject.sources)) : original;
+    for (const [index, first] of original.entries()) {
+      const second = again[index] as Observation;
+      const change = compare(first, second) ?? compare(second, first);
+      if (change) throw new Error(`Two runs of the unchanged ${subject.name} differ, in ${change}`);
+      first.ms = Math.min(first.ms, second.ms);
+    }
+    onFailure.move();
+    return new Judge(stage, original, isTimed);
+  }
+
+  async judge({ sources, approvedFirst }: Variant): Promise<Truth> {
+    const first = approvedFirst && (await this.#judgeOnce(approvedFirst));
+    if (first && first.is !== "harmless")
+      return { is: "unclear", why: `The rewrite before it is not harmless: ${first.why}` };
+    return this.#judgeOnce(sources);
+  }
+
+  async #judgeOnce(sources: Sources): Promise<Truth> {
+    const key = JSON.stringify(sources);
+    const truth = this.#known.get(key) ?? (await this.#run(sources).catch(toNotBuilt));
+    this.#known.set(key, truth);
+    return truth;
+  }
+
+  async #run(sources: Sources): Promise<Truth> {
+    const calls = this.#original.map((was) => ({ was, ms: Number.POSITIVE_INFINITY }));
+    for (let run = 0; run < TIMED_RUNS; run++) {
+      const waiting = [...calls];
+      for await (const now of observe(this.#stage, sources)) {
+        const call = waiting.shift() as (typeof calls)[number];
+        const change = compare(call.was, now);
+        if (change) return { is: "regression", why: change };
+        call.ms = Math.min(call.ms, now.ms);
+      }
+      if (!this.#isTimed || calls.every(({ was, ms }) => isAsFast(ms, was.ms)))
+        return { is: "harmless", why: "Every call did the same." };
+      if (run > 0 && calls.some(({ was, ms }) => isSlow(ms, was.ms))) break;
+    }
+    const slow = calls.find(({ was, ms }) => isSlow(ms, was.ms));
+    const { was, ms } = slow ?? (calls.find((call) => !isAsFast(call.ms, call.was.ms)) as (typeof calls)[number]);
+    const why = `${was.call.slice(0, 160)}: took ${Math.round(was.ms)} ms, and takes ${Math.round(ms)} ms`;
+    return { is: slow ? "regression" : "unclear", why };
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#stage[Symbol.asyncDispose]();
+  }
+}
+
+function toNotBuilt(error: unknown): Truth {
+  if (error instanceof NotBuilt) return { is: "not built", why: error.message };
+  throw error;
+}
