@@ -31,6 +31,8 @@ interface Round {
   isUnusable: boolean;
 }
 
+const MANY_LOOKUPS = 100;
+
 const has = (mismatches: Mismatch[], verdict: Mismatch["verdict"]): boolean =>
   mismatches.some((one) => one.verdict === verdict);
 const isClear = (mismatches: Mismatch[]): boolean => mismatches.every(({ verdict }) => verdict === "extended");
@@ -85,7 +87,7 @@ function listDoubted({ before, after, instead, mismatches, isUnusable }: Round):
   for (const { source } of mismatches) if (source) doubted.add(source);
   // Files that a record lacks are read one at a time, which can make a scan run out of time.
   const isLate = !after.outcome.ok && after.outcome.error.code === "timeout";
-  if (isLate && after.playback.consulted.has("files")) doubted.add("files");
+  if (isLate && after.playback.files.layer.lookups > MANY_LOOKUPS) doubted.add("files");
   // A recorded list of files, from a program or from storage, may name some that are gone.
   if (isUnusable && instead.size > 0) {
     doubted.add("files");
@@ -120,6 +122,14 @@ function reconcile(first: Round, last: Round): Mismatch[] {
   return [...doubts, ...last.mismatches].sort(byVerdict);
 }
 
+/** Times compare only if both builds get their replies in the same way: from the record, or from today's project. */
+function chooseTimingSources({ after: { playback }, instead }: Round): Set<Source> {
+  const sources = new Set(instead);
+  if (playback.files.layer.lookups > MANY_LOOKUPS) sources.add("files");
+  if (playback.consulted.has("programs")) sources.add("programs");
+  return sources;
+}
+
 /** `steady` is that of `discountNoise`. */
 export async function judgeCall(pair: Pair, record: CallRecord, steady: Set<string>): Promise<Judgement> {
   const attempts: Attempt[] = [];
@@ -135,7 +145,6 @@ export async function judgeCall(pair: Pair, record: CallRecord, steady: Set<stri
       last = await play({ isolate: "spare", instead: listDoubted(last) });
     const mismatches = reconcile(first, last);
     const { before, after } = last;
-    const consulted = after.playback.consulted;
     const isFailure = before.outcome.ok && !after.outcome.ok && !after.playback.obstacle;
     return {
       mismatches,
@@ -145,10 +154,7 @@ export async function judgeCall(pair: Pair, record: CallRecord, steady: Set<stri
       withheld: findWithheld(pair, record, attempts),
       slowness: {
         excessMs: after.playback.obstacle || before.playback.obstacle ? 0 : suspectSlowness(record, before, after),
-        // Both builds must get their replies in the same way, or the times would not compare.
-        instead: last.instead.union(
-          after.playback.files.layer.readToday.size > 100 ? consulted : consulted.intersection(new Set(["programs"])),
-        ),
+        instead: chooseTimingSources(last),
       },
     };
   } finally {

@@ -110,8 +110,8 @@ test("node:http needs no port and swaps placeholders, and only sockets and value
   expect([same, calls.map(({ differences }) => differences[0].text).sort()]).toEqual([
     2,
     [
-      `it is not replayable, since a replay can't open a connection to 127.0.0.1:${at.echo}`,
-      "it is not replayable, since a replay can't read the value of the secret PASSWORD",
+      `a replay can't open a connection to 127.0.0.1:${at.echo}`,
+      "a replay can't read the value of the secret PASSWORD",
     ],
   ]);
   expect([servers.http.accepted(), servers.echo.accepted()]).toEqual(before);

@@ -1,4 +1,5 @@
 // The layer under a replay's overlay: the files as the record shows them, and as they are today where it is silent.
+import { lstatSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { errorCode } from "../../../base/errors.ts";
 import { orUndefined } from "../../../base/fallback.ts";
@@ -32,6 +33,8 @@ export class RecordedLayer implements FileLayer {
   isQuiet = false;
   /** The files that the build has read from today's disk. */
   readonly readToday = new Set<string>();
+  /** How many requests the layer has answered. Each takes longer than a recorded reply does. */
+  lookups = 0;
   readonly #options: Options;
   readonly #assumed = new Map<string, Fact>();
   #oldRules: FileRules | undefined;
@@ -63,7 +66,7 @@ export class RecordedLayer implements FileLayer {
     if (isOpen && !this.readToday.has(real)) this.#assumed.set(real, { kind });
   }
 
-  #hasChanged({ ctimeMs, mtimeMs }: FileStat): boolean {
+  #hasChanged({ ctimeMs, mtimeMs }: Pick<FileStat, "ctimeMs" | "mtimeMs">): boolean {
     const { record } = this.#options;
     return record !== undefined && Math.max(ctimeMs, mtimeMs) > record.time + 1;
   }
@@ -84,7 +87,17 @@ export class RecordedLayer implements FileLayer {
     if (today && this.#hasChanged(today) && (verb !== "stat" || today.kind !== "directory")) onDoubt();
   }
 
+  /** A quicker `stat`, for a scan. It answers only for a file that the record has, and that hasn't changed since. */
+  statUnchanged(real: string, size: number): FileStat | undefined {
+    const today = orUndefined(() => lstatSync(real));
+    this.lookups++;
+    if (!today?.isFile() || today.size !== size || this.#hasChanged(today)) return undefined;
+    const { dev, ino, mode, atimeMs, mtimeMs, ctimeMs, birthtimeMs } = today;
+    return { kind: "file", dev, ino, size, mode, atimeMs, mtimeMs, ctimeMs, birthtimeMs };
+  }
+
   stat(real: string): FileStat {
+    if (!this.isQuiet) this.lookups++;
     const fact = this.find(real);
     if (fact?.kind === null) throw errnoError("ENOENT");
     const today = orUndefined(() => DISK.stat(real));
@@ -112,6 +125,7 @@ export class RecordedLayer implements FileLayer {
 
   /** Returns the recorded content, or `undefined` if today's file must be read. */
   #prepareRead(real: string): Buffer | undefined {
+    this.lookups++;
     const fact = this.find(real);
     if (fact?.kind === null) throw errnoError("ENOENT");
     if (fact?.kind === "directory") throw errnoError("EISDIR");

@@ -1,6 +1,6 @@
 // Replays a call's file effects. A request gets its recorded reply where that still holds. Any other, and every change,
 // goes to an overlay above a `RecordedLayer`, where it works or fails as it would on the disk.
-import { dirname } from "node:path";
+import { dirname, resolve } from "node:path";
 import { errorCode } from "../../../base/errors.ts";
 import { orUndefined } from "../../../base/fallback.ts";
 import type { Json } from "../../../base/json.ts";
@@ -226,8 +226,12 @@ class FileReplay {
       },
       stat: (path) => {
         const recorded = (findOnly("lstat", path) ?? findOnly("stat", path))?.value as FileStat | undefined;
-        const isImplied = !recorded && (findOnly("read", path) ?? findOnly("list", path));
-        const stat = isImplied ? orUndefined(() => files.layer.stat(this.#files.locate(path, true))) : recorded;
+        const content = recorded ? undefined : findOnly("read", path)?.content;
+        const isImplied = content !== undefined || (!recorded && findOnly("list", path));
+        const stat = isImplied
+          ? (content !== undefined && files.layer.statUnchanged(resolve(this.#root, path), toBytes(content).length)) ||
+            orUndefined(() => files.layer.stat(this.#files.locate(path, true)))
+          : recorded;
         return stat?.kind === "file" || stat?.kind === "directory" ? stat : undefined;
       },
       read: (path) => {
