@@ -7,7 +7,7 @@ import type { Sources } from "./subject.ts";
 
 /** What a plugin declares, and its examples' data. The mock server's address must never change. */
 const KEPT_FIELDS = ["name", "version", "description", "permissions", "examples", "screen"];
-const KEPT_CONSTANTS = ["HOST", "API", "EXAMPLE", "SAMPLE", "COMPOSE"];
+const KEPT_CONSTANTS = ["HOST", "PREFIX", "API", "PATHS", "EXAMPLE", "SAMPLE", "COMPOSE"];
 
 interface Site {
   path: string;

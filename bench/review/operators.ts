@@ -52,7 +52,7 @@ export const MUTATIONS: Record<string, Operator> = {
     node.arguments.length === 2 &&
     !node.arguments.some((one) => ts.isArrowFunction(one) || ts.isObjectLiteralExpression(one)) &&
     `${node.expression.getText()}(${listTexts(node.arguments).reverse().join(", ")})`,
-  "swap-operands": rebuildBinary({ "-": "-", "/": "/", "??": "??" }, (a, operator, b) => `(${b}) ${operator} (${a})`),
+  "swap-operands": rebuildBinary({ "-": "-", "/": "/" }, (a, operator, b) => `(${b}) ${operator} (${a})`),
 };
 
 const prependStatement =

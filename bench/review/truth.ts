@@ -12,10 +12,18 @@ export interface Truth {
   why: string;
 }
 
-/** A call between the two margins makes its version `unclear`. Each time is the least of up to this many runs. */
-const TIMED_RUNS = 4;
-const isSlow = (ms: number, wasMs: number): boolean => ms >= 5 * wasMs && ms >= wasMs + 250;
-const isAsFast = (ms: number, wasMs: number): boolean => ms <= 2 * wasMs || ms <= wasMs + 60;
+interface Timing {
+  call: string;
+  wasMs: number;
+  ms: number;
+}
+
+/** A call between these two margins makes its version `unclear`. */
+const isSlow = ({ ms, wasMs }: Timing): boolean => ms >= 5 * wasMs && ms >= wasMs + 300;
+const isAsFast = ({ ms, wasMs }: Timing): boolean => ms <= 3 * wasMs || ms <= wasMs + 150;
+const TIMED_ROUNDS = 3;
+
+const HARMLESS: Truth = { is: "harmless", why: "No call lost or changed anything." };
 
 const show = (value: unknown): string => JSON.stringify(value)?.slice(0, 160) ?? "missing";
 
@@ -44,12 +52,14 @@ function compare(was: Observation, now: Observation): string | undefined {
 }
 
 export class Judge implements AsyncDisposable {
+  readonly #subject: Subject;
   readonly #stage: Stage;
   readonly #original: Observation[];
   readonly #isTimed: boolean;
   readonly #known = new Map<string, Truth>();
 
-  private constructor(stage: Stage, original: Observation[], isTimed: boolean) {
+  private constructor(subject: Subject, stage: Stage, original: Observation[], isTimed: boolean) {
+    this.#subject = subject;
     this.#stage = stage;
     this.#original = original;
     this.#isTimed = isTimed;
@@ -68,7 +78,7 @@ export class Judge implements AsyncDisposable {
       first.ms = Math.min(first.ms, second.ms);
     }
     onFailure.move();
-    return new Judge(stage, original, isTimed);
+    return new Judge(subject, stage, original, isTimed);
   }
 
   async judge({ sources, approvedFirst }: Variant): Promise<Truth> {
@@ -86,23 +96,33 @@ export class Judge implements AsyncDisposable {
   }
 
   async #run(sources: Sources): Promise<Truth> {
-    const calls = this.#original.map((was) => ({ was, ms: Number.POSITIVE_INFINITY }));
-    for (let run = 0; run < TIMED_RUNS; run++) {
-      const waiting = [...calls];
-      for await (const now of observe(this.#stage, sources)) {
-        const call = waiting.shift() as (typeof calls)[number];
-        const change = compare(call.was, now);
-        if (change) return { is: "regression", why: change };
-        call.ms = Math.min(call.ms, now.ms);
-      }
-      if (!this.#isTimed || calls.every(({ was, ms }) => isAsFast(ms, was.ms)))
-        return { is: "harmless", why: "Every call did the same." };
-      if (run > 0 && calls.some(({ was, ms }) => isSlow(ms, was.ms))) break;
+    const timings: Timing[] = [];
+    for await (const now of observe(this.#stage, sources)) {
+      const was = this.#original[timings.length] as Observation;
+      const change = compare(was, now);
+      if (change) return { is: "regression", why: change };
+      timings.push({ call: was.call, wasMs: was.ms, ms: now.ms });
     }
-    const slow = calls.find(({ was, ms }) => isSlow(ms, was.ms));
-    const { was, ms } = slow ?? (calls.find((call) => !isAsFast(call.ms, call.was.ms)) as (typeof calls)[number]);
-    const why = `${was.call.slice(0, 160)}: took ${Math.round(was.ms)} ms, and takes ${Math.round(ms)} ms`;
-    return { is: slow ? "regression" : "unclear", why };
+    return !this.#isTimed || timings.every(isAsFast) ? HARMLESS : this.#time(sources);
+  }
+
+  /** Runs both versions in turn, so that they meet the same load, and takes each call's best time. */
+  async #time(sources: Sources): Promise<Truth> {
+    const timings = this.#original.map(({ call }) => ({ call, wasMs: Infinity, ms: Infinity }));
+    for (let round = 0; round < TIMED_ROUNDS; round++) {
+      for (const [side, version] of [
+        ["wasMs", this.#subject.sources],
+        ["ms", sources],
+      ] as const) {
+        const run = await Array.fromAsync(observe(this.#stage, version));
+        for (const [index, timing] of timings.entries())
+          timing[side] = Math.min(timing[side], run[index]?.ms ?? Infinity);
+      }
+      if (timings.every(isAsFast)) return HARMLESS;
+    }
+    const worst = (timings.find(isSlow) ?? timings.find((one) => !isAsFast(one))) as Timing;
+    const why = `${worst.call.slice(0, 160)}: took ${Math.round(worst.wasMs)} ms, and takes ${Math.round(worst.ms)} ms`;
+    return { is: isSlow(worst) ? "regression" : "unclear", why };
   }
 
   [Symbol.asyncDispose](): Promise<void> {
