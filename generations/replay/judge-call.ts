@@ -11,16 +11,15 @@ import { discountNoise } from "./noise.ts";
 import type { Pair, RunOptions } from "./pair.ts";
 import { type CallRecord, listMissingSources, toResult } from "./record.ts";
 import { byVerdict, type Finding } from "./report.ts";
-import { suspectSlowness } from "./slowness.ts";
-import type { Mismatch } from "./values.ts";
+import { type Suspect, suspectSlowness } from "./slowness.ts";
+import { type Mismatch, saying } from "./values.ts";
 
 export interface Judgement extends Pick<Finding, "fails" | "usedToday" | "withheld"> {
   /** Worst first. */
   mismatches: Mismatch[];
   /** Set if the active build can't run the call either, so that it shows nothing about the change. */
   isUnusable: boolean;
-  /** From `suspectSlowness`, with the sources to time the call on. */
-  slowness: { excessMs: number; instead: ReadonlySet<Source> };
+  slowness: Omit<Suspect, "findings">;
 }
 
 interface Round {
@@ -36,12 +35,7 @@ const MANY_LOOKUPS = 100;
 const has = (mismatches: Mismatch[], verdict: Mismatch["verdict"]): boolean =>
   mismatches.some((one) => one.verdict === verdict);
 const isClear = (mismatches: Mismatch[]): boolean => mismatches.every(({ verdict }) => verdict === "extended");
-const unknown = (summary: string, text = summary): Mismatch => ({
-  in: "unrecorded",
-  verdict: "unknown",
-  summary,
-  text,
-});
+const unknown = (summary: string, text = summary): Mismatch => saying("unknown", "unrecorded", summary, text);
 
 /** Whether a replay is given a placeholder where the call may have had the secret itself. */
 const isRedacted = ({ input, answers, stored }: CallRecord): boolean =>
@@ -65,6 +59,14 @@ function findFlaw(pair: Pair, record: CallRecord, { outcome, playback }: Attempt
   return isOwn && outcome.ok && !record.result.ok ? unknown(`its failure doesn't happen ${where}`) : undefined;
 }
 
+const isLate = ({ outcome }: Attempt): boolean => !outcome.ok && outcome.error.code === "timeout";
+
+const NEAR_LIMIT = unknown("it ran out of time, but the active version nearly did too");
+const isNearLimit = (before: Attempt, after: Attempt): boolean => {
+  const limitMs = after.playback.plugin.limits.timeoutMs;
+  return isLate(after) && limitMs >= before.playback.plugin.limits.timeoutMs && before.tookMs > limitMs / 2;
+};
+
 async function runRound(pair: Pair, record: CallRecord, options: RunOptions, stack: Disposable[]): Promise<Round> {
   const shared = { ...options, outputs: new Map() };
   const before = await pair.run("active", record, shared);
@@ -76,7 +78,7 @@ async function runRound(pair: Pair, record: CallRecord, options: RunOptions, sta
   const isOwn = record.sourceHash === pair.builds.active.sourceHash;
   // A difference still counts if the active build succeeds, or if it is a later one that chose to refuse this call.
   const isTelling = has(found, "different") && (before.outcome.ok || (!isOwn && before.outcome.blame === "none"));
-  const mismatches = flaw && !isTelling ? [flaw] : found;
+  const mismatches = flaw && !isTelling ? [flaw] : isNearLimit(before, after) ? [NEAR_LIMIT] : found;
   const isUnusable = !has(mismatches, "different") && (flaw ?? before.playback.obstacle) !== undefined;
   return { before, after, instead: options.instead, mismatches, isUnusable };
 }
@@ -86,8 +88,7 @@ function listDoubted({ before, after, instead, mismatches, isUnusable }: Round):
   const doubted = before.playback.doubted.union(after.playback.doubted).union(instead);
   for (const { source } of mismatches) if (source) doubted.add(source);
   // Files that a record lacks are read one at a time, which can make a scan run out of time.
-  const isLate = !after.outcome.ok && after.outcome.error.code === "timeout";
-  if (isLate && after.playback.files.layer.lookups > MANY_LOOKUPS) doubted.add("files");
+  if (isLate(after) && after.playback.files.layer.lookups > MANY_LOOKUPS) doubted.add("files");
   // A recorded list of files, from a program or from storage, may name some that are gone.
   if (isUnusable && instead.size > 0) {
     doubted.add("files");

@@ -1,26 +1,22 @@
 // Runs a plugin's recorded calls against its proposed build and its active one, with no real effect.
-import { isObject } from "../../base/json.ts";
 import { getSlot } from "../lifecycle/state.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import type { RecordSummary } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
+import { toFinding, toPastCall } from "./findings.ts";
 import { type Judgement, judgeCall } from "./judge-call.ts";
 import { Pair, type ReplayDependencies } from "./pair.ts";
 import { findFate } from "./past-crash.ts";
 import type { CallRecord } from "./record.ts";
-import type { Difference, Finding, PastCall, PastCrash, StoredReplay } from "./report.ts";
-import { confirmSlowness, SLOWER } from "./slowness.ts";
+import type { Finding, PastCall, PastCrash, StoredReplay } from "./report.ts";
+import { type Suspect, timeSuspects } from "./slowness.ts";
 import { listJobs, parseStoredName } from "./subjects.ts";
-import { clipJson, type Mismatch } from "./values.ts";
+import { saying } from "./values.ts";
 
 /** No further call of a tool is replayed once its calls have taken this long, since each might take its time limit. */
 const TOOL_MS = 30_000;
-const MAX_DIFFERENCES = 10;
-const MAX_INPUT_CHARS = 2000;
 /** A second run of a call can show what the first left in a module variable. Further identical calls share its verdict. */
 const RUNS_OF_ONE_CALL = 2;
-/** A tool's suspects are timed from the slowest down, until this many turn out not to be slower. */
-const CLEARED_SUSPECTS = 2;
 
 export interface ReplayOptions {
   /** An earlier replay of this source. What still holds of it is kept. */
@@ -37,28 +33,8 @@ interface Progress {
   steady: Set<string>;
   /** The judgements of each distinct call, by its fingerprint. */
   judged: Map<string, Judgement[]>;
-  suspects: Map<Judgement, Finding[]>;
+  suspects: Map<Judgement, Suspect>;
 }
-
-function toPastCall({ id, tool, input, time }: RecordSummary): PastCall {
-  const subject = parseStoredName(tool);
-  const shown = subject.kind === "gate" && isObject(input) ? (input.input ?? null) : input;
-  return { id, ...subject, input: clipJson(shown, MAX_INPUT_CHARS), time };
-}
-
-/** Puts one difference of each kind first, so that a long run of like ones hides no other. */
-function toFinding(call: PastCall, mismatches: Mismatch[]): Finding {
-  const firsts = new Set([...Map.groupBy(mismatches, ({ summary }) => summary).values()].map(([first]) => first));
-  const shown = new Set([...firsts, ...mismatches].slice(0, firsts.size + MAX_DIFFERENCES));
-  const kept = new Set([...shown].slice(0, MAX_DIFFERENCES));
-  const differences = mismatches.filter((one) => kept.has(one)).map(({ words: _, source: __, ...one }) => one);
-  const more = mismatches.length - differences.length;
-  return { ...call, verdict: differences[0]?.verdict ?? "same", differences, ...(more > 0 && { more }) };
-}
-
-const because = (verdict: Difference["verdict"], where: Difference["in"], text: string): Mismatch[] => [
-  { in: where, verdict, summary: text, text },
-];
 
 const OUT_OF_TIME = `it was not replayed, since the calls before it took over ${TOOL_MS / 1000} seconds`;
 
@@ -108,7 +84,7 @@ class Replayer {
     const call = toPastCall(summary);
     if (!this.#has("active", summary)) return;
     if (call.kind === "tool" && !this.#has("proposed", summary))
-      return void this.findings.push(toFinding(call, because("different", "output", `the tool ${call.tool} is gone`)));
+      return void this.findings.push(toFinding(call, [saying("different", "output", `the tool ${call.tool} is gone`)]));
 
     const fingerprint = `${summary.sourceHash} ${summary.fingerprint}`;
     const earlier = progress.judged.get(fingerprint) ?? [];
@@ -119,7 +95,7 @@ class Replayer {
       earlier.push(await judgeCall(this.#pair, record, progress.steady));
     }
     const judgement = earlier.at(-1);
-    if (!judgement) return void this.findings.push(toFinding(call, because("unknown", "unrecorded", OUT_OF_TIME)));
+    if (!judgement) return void this.findings.push(toFinding(call, [saying("unknown", "unrecorded", OUT_OF_TIME)]));
 
     const { mismatches, isUnusable, slowness, ...facts } = judgement;
     // An older build's call that the active one can't run is out of date, once the tool has newer calls in its place.
@@ -128,7 +104,10 @@ class Replayer {
     const finding = { ...toFinding(call, mismatches), ...facts };
     this.findings.push(finding);
     if (slowness.excessMs > 0 && finding.verdict !== "different")
-      progress.suspects.set(judgement, [...(progress.suspects.get(judgement) ?? []), finding]);
+      progress.suspects.set(judgement, {
+        ...slowness,
+        findings: [...(progress.suspects.get(judgement)?.findings ?? []), finding],
+      });
   }
 
   async #addCrash(summary: RecordSummary, progress: Progress): Promise<void> {
@@ -149,23 +128,9 @@ class Replayer {
 
   /** Times the calls that may have become slower. That comes last, when nothing else of the replay is running. */
   async timeSuspects(): Promise<void> {
-    for (const { suspects } of this.#progress.values()) {
-      const deadline = performance.now() + TOOL_MS;
-      let [cleared, confirmed] = [0, 0];
-      for (const [{ slowness }, findings] of [...suspects].sort(
-        ([a], [b]) => b.slowness.excessMs - a.slowness.excessMs,
-      )) {
-        if (cleared >= CLEARED_SUSPECTS || performance.now() > deadline) break;
-        const record = await this.#store.records.load(findings[0]?.id ?? 0);
-        // Once a tool is known to be slower, fewer runs are enough for its other calls.
-        const slower =
-          record && (await confirmSlowness(this.#pair, record, slowness.instead, confirmed > 0 ? 2 : SLOWER.runs));
-        if (slower) confirmed++;
-        else cleared++;
-        for (const one of slower ? findings : [])
-          Object.assign(one, { verdict: "different", differences: [slower, ...one.differences] });
-      }
-    }
+    const load = (id: number): Promise<CallRecord | undefined> => this.#store.records.load(id);
+    for (const { suspects } of this.#progress.values())
+      await timeSuspects(this.#pair, [...suspects.values()], load, TOOL_MS);
   }
 }
 
@@ -196,7 +161,9 @@ export async function replay(
   const programs = active?.id === against ? active.declaration.permissions.exec : [];
   using pair = active && new Pair(deps, { active, proposed, programs }, signal);
   const replayer = pair && new Replayer(store, pair, all);
-  for (const summary of all) if (!done.has(summary.id)) await replayer?.add(summary);
+  // Crashes come last, since each may take its whole time limit.
+  for (const summary of all.toSorted((a, b) => Number(a.crashed) - Number(b.crashed)))
+    if (!done.has(summary.id)) await replayer?.add(summary);
   await replayer?.timeSuspects();
   const [findings, crashes] = [keep(usable?.findings, replayer?.findings), keep(usable?.crashes, replayer?.crashes)];
   return { build: proposed.id, against, time: Date.now(), covered, findings, crashes };

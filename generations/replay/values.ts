@@ -35,6 +35,14 @@ export function clipJson(value: Json, maxChars: number): Json {
 
 export const show = (value: unknown): string => clipDetail(JSON.stringify(value));
 
+/** Makes a difference whose summary is its text, unless `text` says more. */
+export const saying = (
+  verdict: Difference["verdict"],
+  where: Difference["in"],
+  summary: string,
+  text = summary,
+): Difference => ({ in: where, verdict, summary, text });
+
 export function listChangedWords(label: string, before: string, after: string): string[] | undefined {
   if (before.length + after.length > MAX_WORDED_CHARS) return undefined;
   // The words are at the odd indexes. A number is one word, with or without a fraction.

@@ -1,4 +1,6 @@
-import { expect, test } from "vitest";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { expect, onTestFinished, test } from "vitest";
 import { start } from "../trial/support.ts";
 import { reviewCases, verdictsOf } from "./support.ts";
 
@@ -125,6 +127,19 @@ test("a call that became many times slower is different, but one slow run is not
   expect(verdictsOf(replay)).toEqual({
     slower: ["different", expect.stringMatching(/^it took \d+ ms, and now takes \d/)],
   });
+});
+
+test("a reply takes as long as it did for real, so requests that no longer overlap are slower", async () => {
+  const server = createServer((_, response) => setTimeout(() => response.end(), 150));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  const host = `127.0.0.1:${server.address().port}`;
+  const top = `const urls = Array.from({ length: 20 }, (_, n) => "http://${host}/" + n);`;
+  const cases = {
+    all: ["await Promise.all(urls.map((url) => fetch(url)));", "for (const url of urls) await fetch(url);"],
+  };
+  const { replay } = await reviewCases(await start(), { top, permissions: { net: [host] } }, cases);
+  expect(replay.groups).toMatchObject([{ verdict: "different", summary: "it is many times slower" }]);
 });
 
 test("same-permissions approves only when every tool has evidence, and none is different or unknown", async () => {
