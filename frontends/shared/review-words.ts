@@ -9,7 +9,7 @@ export type PastCall = Replay["calls"][number];
 
 /** Worst first. Each follows a number, as in "2 to check". */
 export const LEVEL_WORDS: Record<Level, [one: string, several: string]> = {
-  problem: ["has a problem", "have problems"],
+  problem: ["problem", "problems"],
   check: ["to check", "to check"],
   unproven: ["unproven", "unproven"],
   fine: ["fine", "fine"],

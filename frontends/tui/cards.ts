@@ -14,10 +14,11 @@ interface ChoiceCardOptions {
   /** Drawn just above the choices. It stays visible while the body scrolls, unless it is too tall for that. */
   question?: Part;
   cancel?: () => void;
+  scroller?: Scroller;
 }
 
-export function createChoiceCard({ title, body, choices, question, cancel }: ChoiceCardOptions): Card {
-  const scroller = new Scroller();
+export function createChoiceCard(options: ChoiceCardOptions): Card {
+  const { title, body, choices, question, cancel, scroller = new Scroller() } = options;
   const drawBody = cacheByWidth(body);
   const keyHints = ["Enter takes the choice", cancel ? "Esc says no" : "Esc leaves it for later"];
   return {
@@ -98,8 +99,8 @@ export function createChoicePage(
   text: (width: number) => Text,
   choices: Choices,
   escapeHint: string,
+  scroller: Scroller = new Scroller(),
 ): ChoicePage {
-  const scroller = new Scroller();
   const body = cacheByWidth((width) => wrap(text(width), width));
   const page: ChoicePage = {
     choices,

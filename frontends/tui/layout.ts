@@ -61,6 +61,15 @@ export function cacheByWidth<Rows>(draw: (width: number) => Rows): (width: numbe
 export class Scroller {
   #top = 0;
   #height = 1;
+  /** How many rows have been on the screen, counted from the first and with none skipped. */
+  #seen = 0;
+
+  /** Whether the first `rows` rows have all been drawn. If not, it scrolls to the first that hasn't. */
+  ensureSeen(rows: number): boolean {
+    if (this.#seen >= rows) return true;
+    this.#top = this.#seen;
+    return false;
+  }
 
   /** Scrolls. Returns false if the key is not a scrolling key. */
   press(key: string | undefined): boolean {
@@ -76,6 +85,7 @@ export class Scroller {
   window(rows: readonly Text[], height: number, reveal = -1): Text[] {
     if (rows.length <= height) {
       this.#top = 0;
+      this.#seen = rows.length;
       return [...rows];
     }
     const room = Math.max(1, height - 1);
@@ -83,6 +93,7 @@ export class Scroller {
     if (reveal >= 0) this.#top = Math.max(0, Math.min(this.#top, reveal - 1), reveal - room + Math.min(3, room));
     const top = Math.min(this.#top, rows.length - room);
     this.#top = top;
+    if (top <= this.#seen) this.#seen = Math.max(this.#seen, top + room);
     const below = rows.length - top - room;
     const rest = joined("  ", top > 0 && `↑ ${count(top, "more line")}`, below > 0 && `↓ ${count(below, "more line")}`);
     return [...rows.slice(top, top + room), dim(rest)];

@@ -5,15 +5,16 @@ import { listSome } from "../../base/text.ts";
 import { narrowReview, orderChanges, withNeeded } from "../shared/review-words.ts";
 import { bold, dim, lines, paragraphs, type Text, t, yellow } from "../shared/text.ts";
 import { detailsView, EVERYTHING, type Extras } from "../shared/views/review.ts";
-import { openingView, summaryView } from "../shared/views/summary.ts";
+import { summaryView } from "../shared/views/summary.ts";
 import { wrap } from "../shared/width.ts";
 import { createChoiceCard, createChoicePage, LineCard } from "./cards.ts";
 import { type Choice, Choices } from "./choices.ts";
 import type { Display } from "./display.ts";
+import { Scroller } from "./layout.ts";
 
 const SHOWN_DIGEST_CHARS = 12;
 /** What a terminal of 24 rows has left for a card's text. */
-const CARD_ROWS = 13;
+const CARD_ROWS = 12;
 
 const WORSE = "Newer calls have made the replay worse.";
 
@@ -31,6 +32,21 @@ interface Offer {
 interface Reading {
   plugin?: string;
   extras: Extras;
+}
+
+/** Keeps an approval from being given while part of the summary, and so perhaps a permission, is out of sight. */
+class SummaryScroller extends Scroller {
+  #rows = 0;
+
+  /** Call this with the summary's rows whenever they are drawn. */
+  measure(rows: Text[]): Text[] {
+    this.#rows = rows.length;
+    return rows;
+  }
+
+  ensureRead(): boolean {
+    return this.ensureSeen(this.#rows);
+  }
 }
 
 type Proposals = Pick<ProposalService, "review" | "untilWorse">;
@@ -72,16 +88,17 @@ export class ProposalCards implements Reviewer {
       offer.isWorse = isWorse;
       if (isWorse) resolve("worse");
     });
-    const body = (width: number): Text[] => [
-      ...(isAgain ? wrap(yellow(WORSE), width) : []),
-      ...wrap(summaryView(review, { width, hasTitle: false, maxRows: CARD_ROWS }), width),
-    ];
+    const scroller = new SummaryScroller();
+    const body = (width: number): Text[] => {
+      const summary = summaryView(review, { width, hasTitle: false, maxRows: CARD_ROWS });
+      return scroller.measure(wrap([isAgain && yellow(WORSE), summary], width));
+    };
     const reading = [
       { key: "r", label: "Full review", take: () => this.read(review, { extras: EVERYTHING }) },
       { key: "d", label: "Details", take: () => this.read(review, { extras: {} }) },
     ];
-    const choices = new Choices([...reading, ...this.#answers(offer)], display.redraw);
-    const card = createChoiceCard({ title: `Proposal for generation ${review.generation}`, body, choices });
+    const choices = new Choices([...reading, ...this.#answers(offer, scroller)], display.redraw);
+    const card = createChoiceCard({ title: `Proposal for generation ${review.generation}`, body, choices, scroller });
     drawn.defer(display.add(card, "waiting"));
     this.#offer = offer;
     if (this.#wanted?.digest === review.digest) this.read(review, this.#wanted);
@@ -99,12 +116,15 @@ export class ProposalCards implements Reviewer {
     const together = isAlone ? withNeeded(changes, [plugin]) : undefined;
     const shown = together ? narrowReview(review, together) : review;
     const later = { key: "l", label: "Later", take: () => display.close() };
-    const choices = new Choices([later, ...this.#answers(offer, together)], display.redraw);
+    const scroller = new SummaryScroller();
+    const choices = new Choices([later, ...this.#answers(offer, scroller, together)], display.redraw);
     const title = t`${bold("Review")} ${dim(digest.slice(0, SHOWN_DIGEST_CHARS))}`;
     const hint = !isAlone && changes.length > 1 && dim("/review NAME lets you approve or reject one plugin.");
-    const text = (width: number): Text =>
-      paragraphs(lines(openingView(shown, width), hint), detailsView(orderChanges(shown), extras, width));
-    const page = createChoicePage(title, text, choices, "Esc goes back");
+    const text = (width: number): Text => {
+      const summary = scroller.measure(wrap(summaryView(shown, { width, maxRows: 0 }), width));
+      return paragraphs(lines(summary, hint), detailsView(orderChanges(shown), extras, width));
+    };
+    const page = createChoicePage(title, text, choices, "Esc goes back", scroller);
     offer.drawn.defer(() => {
       page.outdated = `${offer.isWorse ? WORSE : "This proposal has been decided or replaced."} Esc goes back.`;
     });
@@ -112,11 +132,15 @@ export class ProposalCards implements Reviewer {
   }
 
   /** `together` is one plugin, followed by those that it needs. Without it, the answers cover the whole proposal. */
-  #answers({ review, decide, drawn }: Offer, together?: string[]): Choice[] {
+  #answers({ review, decide, drawn }: Offer, scroller: SummaryScroller, together?: string[]): Choice[] {
     const display = this.#display;
     const all = review.summary.map(({ plugin }) => plugin);
     const rejected = together?.slice(0, 1);
     const approve = (): void => {
+      if (!scroller.ensureRead()) {
+        display.print(yellow("The summary has more lines. Read these, then approve."));
+        return;
+      }
       display.close();
       decide({ approve: true, only: together });
     };

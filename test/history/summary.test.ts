@@ -50,7 +50,7 @@ test("a batch opens with one line for each plugin, worst first, and the rest com
   await approving.sees("Approve? [y/N]");
   const screen = approving.seen.stdout.split("\r\n");
   expect(screen.slice(0, 2)).toEqual([
-    "Proposal for generation 3   ✗ 2 have problems  ! 1 to check  ? 2 unproven",
+    "Proposal for generation 3   ✗ 2 problems  ! 1 to check  ? 2 unproven",
     "✗ broken   1.0.0 → 1.1.0  fails on all 4 past calls",
   ]);
   expect(screen).toHaveLength(8);

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startModel } from "../support/model.ts";
-import { BIN, eventually, project, start, startRho } from "../support/rho.ts";
+import { BIN, eventually, plugin, project, start, startRho } from "../support/rho.ts";
 import { BOARD, greeter } from "./plugins.ts";
 import { ESCAPED, KEY, openTerminal, PLANTED } from "./terminal.ts";
 
@@ -71,6 +71,35 @@ test("a person reviews, approves, rejects, watches a revert and rolls back, and 
   await rho.safeMode(true);
   await terminal.sees("generation 4 · safe mode");
   terminal.expectNothingPlanted();
+});
+
+test("one plugin of a batch is decided alone, and the rest only once all of its summary has been on the screen", async () => {
+  await using rho = await startRho();
+  for (const name of ["a", "b", "c", "d", "e", "f", "g"]) {
+    const read = [1, 2, 3, 4, 5, 6].map((n) => `${name}/a-long-name-${n}/**`);
+    const requires = name === "b" ? 'requires: { c: "*" },' : "";
+    rho.save(
+      `${name}.ts`,
+      plugin(name, "return 1;", { fields: `permissions: ${JSON.stringify({ read })}, ${requires}` }),
+    );
+  }
+  await rho.propose();
+  {
+    await using watching = openTerminal(rho, ["watch"]);
+    await watching.sees("Approve? [y]es");
+    await watching.does("y nobody\r", "Name one of: a, b, c");
+    await watching.does("y b\r", "b can't be approved without c. Approve them together?");
+    await watching.does("y\r", "b 1.0.0 added, c 1.0.0 added", /Proposal for generation 2.*Approve\? \[y\]es/s);
+  }
+  await using terminal = openTerminal(rho, [], { cols: 80, rows: 18 });
+  await terminal.sees("Shift-Tab to answer");
+  await terminal.runs("/review a", "Reject a (n)", "Enter takes the choice");
+  await terminal.does("n\r", "Why do you reject a?");
+  await terminal.does("no use\r", "4 to check", "Shift-Tab to answer");
+  await terminal.does(KEY.shiftTab, "Enter takes the choice", "more line");
+  await terminal.does("y\r", "The summary has more lines", "g/a-long-name-6/**");
+  expect(await rho.status()).toMatchObject({ generation: 1, proposal: { plugins: ["d", "e", "f", "g"] } });
+  await terminal.does("y\r", "Generation 2 is active");
 });
 
 test("a person chats, steers and stops, and finds it all again in the next run", async () => {

@@ -66,7 +66,29 @@ test("the summary stays last and whole, with every permission above it, whatever
 test("a batch that is taller than the screen ends by naming its problems", () => {
   const many = Array.from({ length: 30 }, (_, index) => toChange(`p${index}`));
   const rows = draw([...many, toChange("bad", { findings: [{ verdict: "different" }] })]);
-  expect(rows.at(-1)).toBe("Above: ✗ 1 has a problem  ? 30 unproven. Problems: bad");
+  expect(rows.at(-1)).toBe("Above: ✗ 1 problem  ? 30 unproven. Problems: bad");
+});
+
+test("permissions are put briefly, and never as less than they are", () => {
+  const net = ["GET a.example/x/**", "GET a.example/y", "POST a.example/x", "b.example"];
+  const grants = [
+    ...net.map((value) => ({ kind: "net", value })),
+    { kind: "net", value: "localhost:5432", sockets: true },
+    { kind: "net", value: "/*", through: "web_fetch" },
+    { kind: "secrets", value: "TOKEN", host: "a.example" },
+    ...["git", "npx"].map((value) => ({ kind: "exec", value })),
+    { kind: "write", value: "out/**", through: "save" },
+  ];
+  expect(describeBriefly(grants).split("; ")).toEqual([
+    "GET a.example (2 paths)",
+    "POST a.example/x",
+    "reach b.example",
+    "connect to localhost:5432",
+    "reach the web, through web_fetch",
+    "send secret TOKEN to a.example",
+    "run git, npx",
+    "write out/** through save",
+  ]);
 });
 
 test("packages are counted, and the direct ones named", () => {

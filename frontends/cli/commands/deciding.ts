@@ -44,7 +44,7 @@ export async function review(
       isDetailed && dim("--source, --calls and --packages show more."),
       t`${dim("Digest:")} ${shown.digest}`,
       next(
-        `rho approve${toOnlyFlags(only)}`,
+        `rho approve${cli.terminal.interactive ? "" : " --digest DIGEST"}${toOnlyFlags(only)}`,
         isDetailed ? rejecting : `${rejecting} \`rho review NAME\` shows details.`,
       ),
     ),

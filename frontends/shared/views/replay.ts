@@ -101,7 +101,7 @@ export function briefReplayView(replay: Replay): Text {
   });
   const left = groups.length - examples.length;
   return lines(
-    t`${headlineView(replay)}${time !== null && dim(`, at ${dateTime(time).slice(0, -3)}`)}`,
+    t`${headlineView(replay)}${time !== null && dim(` (as of ${dateTime(time).slice(0, -3)})`)}`,
     examples,
     left > 0 && dim(`and ${count(left, "more group")}`),
   );

@@ -1,5 +1,5 @@
 // The screen on which a person decides: one line for each plugin, worst first.
-import type { Level, Review, Summary } from "../../../app/service/proposals.ts";
+import type { Level, Review, ReviewedChange, Summary } from "../../../app/service/proposals.ts";
 import { clip, listSome } from "../../../base/text.ts";
 import { describeStep, hasUnlistedPermissions, orderChanges, tallyLevels } from "../review-words.ts";
 import { bold, dim, green, indent, joined, lines, type Part, paragraphs, red, type Text, t, yellow } from "../text.ts";
@@ -18,19 +18,33 @@ function reasonView({ kind, level, text }: Summary["reasons"][number]): Part {
   return level === "check" ? bold(text) : level === "unproven" ? yellow(text) : dim(text);
 }
 
+const SEPARATOR = dim(" · ").safe;
+
+/** Breaks between reasons, unless breaking inside one saves a row. */
+function wrapReasons(reasons: Part[], width: number): Text[] {
+  const rows: Text[] = [];
+  for (const reason of reasons) {
+    const longer = rows.length > 0 && joined(SEPARATOR, rows.at(-1), reason);
+    if (longer && measureWidth(longer) <= width) rows[rows.length - 1] = longer;
+    else rows.push(...wrap(reason, width, 0));
+  }
+  const dense = wrap(joined(SEPARATOR, reasons), width, 0);
+  return dense.length < rows.length ? dense : rows;
+}
+
 // Boundary: plugin -> terminal. A line that is too long is wrapped here, and indented. If the terminal wrapped it, a
 // plugin could make its own words start a row, where they would pass for another plugin's line.
-export function summaryLinesView(summary: Summary[], width: number): Text[] {
+function summaryLinesView(summary: Summary[], width: number): Text[] {
   const widest = (cells: string[]): number => Math.max(0, ...cells.map(measureWidth));
   const nameColumns = Math.min(MAX_NAME_COLUMNS, widest(summary.map(({ plugin }) => plugin)));
   const stepColumns = widest(summary.map(describeStep));
   const margin = nameColumns + stepColumns + 6;
   return summary.flatMap((line) => {
     const start = t`${MARKS[line.level]} ${padded(bold(line.plugin), nameColumns)}  ${padded(describeStep(line), stepColumns)}`;
-    const rows = wrap(joined(dim(" · ").safe, line.reasons.map(reasonView)), width - margin, 0);
-    if (measureWidth(start) + 2 === margin && margin <= width / 2)
-      return rows.map((row, index) => t`${padded(index === 0 && start, margin)}${row}`);
-    return wrap(t`${start}  ${joined(dim(" · ").safe, line.reasons.map(reasonView))}`, width, 4);
+    const reasons = line.reasons.map(reasonView);
+    const hasColumns = measureWidth(start) + 2 === margin && margin <= width / 2;
+    if (!hasColumns || reasons.length === 0) return wrap(t`${start}  ${joined(SEPARATOR, reasons)}`, width, 4);
+    return wrapReasons(reasons, width - margin).map((row, index) => t`${padded(index === 0 && start, margin)}${row}`);
   });
 }
 
@@ -44,8 +58,18 @@ const tallyView = (summary: Summary[]): Text =>
 /** The opening of every form of the review. */
 export const openingView = ({ generation, summary }: Review, width: number, hasTitle = true): Text[] => {
   const heading = [hasTitle && bold(`Proposal for generation ${generation}`), summary.length > 1 && tallyView(summary)];
-  return [...(heading.some(Boolean) ? wrap(joined("   ", heading), width) : []), ...summaryLinesView(summary, width)];
+  const inOneRow = joined("   ", heading);
+  const rows = measureWidth(inOneRow) <= width ? inOneRow : lines(heading);
+  return [...(rows.safe ? wrap(rows, width, 0) : []), ...summaryLinesView(summary, width)];
 };
+
+/** The first note, in one row. It names its plugin, unless it is about all of them. */
+function noteView(changes: ReviewedChange[], width: number): Text | undefined {
+  const { plugin, note } = changes.find((change) => change.note !== undefined) ?? {};
+  if (note === undefined) return undefined;
+  const about = changes.some((change) => change.note !== note) && ` of ${plugin}`;
+  return cut(t`${dim(t`Author says${about}:`)} ${clip(note, MAX_NOTE_CHARS)}`, width);
+}
 
 export interface SummaryOptions {
   /** In columns. It is `Infinity` where nothing wraps. */
@@ -69,7 +93,6 @@ export function summaryView(review: Review, { width, scrolls, hasTitle, maxRows 
     if (opening.length + 1 + rows.length <= maxRows) return paragraphs(lines(opening), lines(rows));
   }
 
-  const note = changes.find((change) => change.note !== undefined)?.note;
   const unlisted = new Set(summary.filter(hasUnlistedPermissions).map(({ plugin }) => plugin));
   const permissions = changes
     .filter(({ plugin }) => unlisted.has(plugin))
@@ -79,7 +102,7 @@ export function summaryView(review: Review, { width, scrolls, hasTitle, maxRows 
   const failing = summary.filter(({ level }) => level === "problem").map(({ plugin }) => plugin);
   const main = lines(
     opening,
-    note !== undefined && cut(t`${dim("Author says:")} ${clip(note, MAX_NOTE_CHARS)}`, width),
+    noteView(changes, width),
     // The worst lines are the first to scroll out of sight.
     scrolls &&
       opening.length > MAX_ROWS + 1 &&

@@ -11,7 +11,7 @@ import {
 } from "../../../shared/review-words.ts";
 import { versions } from "../../../shared/words.ts";
 import { Diff, FileDiff } from "../ui/diff.tsx";
-import { Badge, Callout, Fact, Fold, usePaged, Warning } from "../ui/parts.tsx";
+import { Badge, Callout, Card, Fact, Fold, usePaged, Warning } from "../ui/parts.tsx";
 import { Schema } from "../ui/schema.tsx";
 import { Permissions } from "./permissions.tsx";
 import { Point } from "./point.tsx";
@@ -157,19 +157,31 @@ type ChangesProps = { summary: Summary[]; changes: AnyChange[]; action?(plugin: 
 /** Every line is drawn, since each may have a new permission. A lone plugin starts open. */
 export function Changes({ summary, changes, action }: ChangesProps): JSX.Element {
   const byPlugin = new Map(changes.map((change) => [change.plugin, change]));
+  const isAlone = summary.length === 1;
+  const unlisted = isAlone
+    ? []
+    : summary.filter(hasUnlistedPermissions).flatMap(({ plugin }) => byPlugin.get(plugin) ?? []);
   return (
-    <ul class="changes card divided" aria-label="Plugins that change">
-      {summary.map((line) => {
-        const change = byPlugin.get(line.plugin);
-        const isOpen = summary.length === 1 || hasUnlistedPermissions(line);
-        return (
-          <li key={line.plugin}>
-            <Fold class="change panel" open={isOpen} summary={<SummaryLine {...line} />}>
-              {() => change && <Details change={change} action={action?.(line.plugin)} />}
-            </Fold>
-          </li>
-        );
-      })}
-    </ul>
+    <>
+      <ul class="changes card divided" aria-label="Plugins that change">
+        {summary.map((line) => {
+          const change = byPlugin.get(line.plugin);
+          return (
+            <li key={line.plugin}>
+              <Fold class="change panel" open={isAlone} summary={<SummaryLine {...line} />}>
+                {() => change && <Details change={change} action={action?.(line.plugin)} />}
+              </Fold>
+            </li>
+          );
+        })}
+      </ul>
+      {unlisted.map((change) => (
+        <Card key={change.plugin} title={`Permissions of ${change.plugin}`}>
+          <div class="pad stack">
+            <Permissions {...change} />
+          </div>
+        </Card>
+      ))}
+    </>
   );
 }

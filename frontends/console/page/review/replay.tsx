@@ -20,7 +20,7 @@ import { toSentence } from "../format.ts";
 import { InlineCode, Value } from "../ui/code.tsx";
 import { Button } from "../ui/controls.tsx";
 import { Diff } from "../ui/diff.tsx";
-import { Await, Badge, type Parent, Table, usePaged } from "../ui/parts.tsx";
+import { Await, Badge, type Parent, usePaged } from "../ui/parts.tsx";
 import { Point } from "./point.tsx";
 
 const TONES = { same: "good", extended: "good", different: "bad", unknown: "warn" } as const;
@@ -32,29 +32,23 @@ const OUTCOMES = {
   unknown: ["warn", "Can't tell"],
 } as const;
 
-const COLUMNS = [{ name: "Tool" }, ...VERDICTS.map((verdict) => ({ name: toSentence(verdict), isNumber: true }))];
-
 const Counts = ({ tools }: Report): JSX.Element => (
-  <div class="counts frame">
-    <Table label="Past calls of each tool" columns={COLUMNS}>
-      {tools.map((one) => (
-        <tr key={nameSubject(one)}>
-          <td class="mono">{nameSubject(one)}</td>
-          {countReplayed(one) === 0 ? (
-            <td colSpan={VERDICTS.length} class="warn">
-              {toSentence(explainNoEvidence(one))}
-            </td>
-          ) : (
-            VERDICTS.map((verdict) => (
-              <td key={verdict} class={`number ${one[verdict] > 0 ? TONES[verdict] : "muted"}`}>
-                {one[verdict]}
-              </td>
-            ))
-          )}
-        </tr>
-      ))}
-    </Table>
-  </div>
+  <ul class="counts frame divided" aria-label="Past calls of each tool">
+    {tools.map((one) => (
+      <li key={nameSubject(one)}>
+        <b class="mono">{nameSubject(one)}</b>
+        {countReplayed(one) === 0 ? (
+          <span class="warn">{toSentence(explainNoEvidence(one))}</span>
+        ) : (
+          VERDICTS.map((verdict) => (
+            <span key={verdict} class={one[verdict] > 0 ? TONES[verdict] : "muted"}>
+              {one[verdict]} {verdict}
+            </span>
+          ))
+        )}
+      </li>
+    ))}
+  </ul>
 );
 
 const WholeInput = ({ id }: { id: number }): JSX.Element => (
@@ -134,7 +128,8 @@ export function Replay(replay: Report): JSX.Element {
         <div key={crash.id} class="past frame">
           <div class="past-head">
             <span class="grow">
-              A call of <b class="mono">{nameSubject(crash)}</b> that crashed {crash.version} ({crash.was.code})
+              A call of <b class="mono">{nameSubject(crash)}</b> that crashed {crash.version}
+              {crash.was.code !== "crashed" && ` (${crash.was.code})`}
             </span>
             <Badge tone={OUTCOMES[crash.now][0]}>{OUTCOMES[crash.now][1]}</Badge>
           </div>
