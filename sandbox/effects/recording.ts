@@ -52,7 +52,7 @@ export const emptyRecording = (): Recording => ({
   stored: { values: [], listed: [], keys: [] },
 });
 
-/** What one call's recording holds at most. Keep docs/reference/review.md in step with this. */
+/** What one call's recording holds at most. Keep docs/reference/state.md in step with this. */
 export const RECORDING = {
   /** What the call read of one file, and of all files. */
   fileBytes: 32 * MB,

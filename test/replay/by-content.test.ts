@@ -162,10 +162,10 @@ test("a call that is too large, or that talks to SQLite directly, is kept withou
     result: { output: RECORDING.fileBytes + 1 },
     stored: { values: [["k", null]] },
   });
-  expect([streamed.lacksDeeds, listKeys(streamed)]).toEqual([undefined, ["read in/small", `GET ${server.url}/a`]]);
+  expect(listKeys(streamed)).toEqual(["read in/small", `GET ${server.url}/a`]);
 
   await t.output("queries");
   const queried = await loadNewest(t);
-  expect(queried).toMatchObject({ isPartial: true, lacksDeeds: true, result: { output: 1 } });
+  expect(queried).toMatchObject({ isPartial: true, result: { output: 1 } });
   expect(listKeys(queried)).toEqual(listKeys(streamed));
 });

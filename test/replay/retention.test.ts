@@ -48,7 +48,7 @@ test("every large field comes back as it was, is stored once, and keeps fields t
   using at = project();
   using t = await openStore(at);
   const createText = () => randomBytes(300 * KB).toString("base64");
-  const [body, stdout, rows, written, output, text] = Array.from({ length: 6 }, createText);
+  const [body, stdout, rows, kept, output, text] = Array.from({ length: 6 }, createText);
   const createLarge = (n) => ({
     input: { text },
     answers: [
@@ -58,7 +58,7 @@ test("every large field comes back as it was, is stored once, and keeps fields t
       { asked: "call t", value: { chunks: [1, 2] } },
       { asked: "read gone", error: { code: "ENOENT" } },
     ],
-    deeds: { files: [{ op: "write", path: "a", content: written }], requests: [], storage: [] },
+    stored: { values: [["key", kept]], listed: [], keys: [] },
     result: { ok: true, output: [n, output] },
     time: 1 + n,
     tookMs: n,
@@ -126,14 +126,8 @@ test("past a limit, a recorder drops the files first, and then everything", () =
   for (const n of [8, 9]) recorder.noteRead({ asked: `read ${n}`, content });
   expect([listKeys(), recorder.recording.isPartial, recorder.heldBytes]).toEqual([["GET http://a/"], true, 0]);
 
-  recorder.noteChange({ op: "write", path: "a" }, "text");
-  expect(recorder.recording).toMatchObject({ deeds: { files: [{ content: "text" }] } });
-  expect(recorder.recording.lacksDeeds).toBeUndefined();
-  recorder.noteChange({ op: "write", path: "b" }, new Uint8Array(RECORDING.writtenBytes));
-  expect(recorder.recording).toMatchObject({ deeds: { files: [] }, lacksDeeds: true, answers: [{}] });
-
   expect([recorder.fits(RECORDING.otherBytes), recorder.fits(1)]).toEqual([true, false]);
-  expect(recorder.recording).toEqual({ ...emptyRecording(), isPartial: true, lacksDeeds: true });
+  expect(recorder.recording).toEqual({ ...emptyRecording(), isPartial: true });
 });
 
 test.each(["a/b", "./a/b", "a//b", "a/./b", "a/c/../b", "/root/a/b", "../root/a/b"])(

@@ -7,7 +7,7 @@ export type RecordKind = "success" | "failure" | "crash";
 export const findKind = ({ crashed, result }: CallRecord): RecordKind =>
   crashed ? "crash" : result.ok ? "success" : "failure";
 
-/** How many records are kept, and how. Keep docs/reference/review.md in step with this. */
+/** How many records are kept, and how. Keep docs/reference/state.md in step with this. */
 export const RECORDS = {
   /** The records of each tool. */
   kept: { success: 50, failure: 25, crash: 10 },
