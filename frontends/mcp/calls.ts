@@ -116,10 +116,16 @@ export class Calls {
   }
 
   #ask(digest: string, person: Person, call: AbortSignal): Question {
-    const answered = offerToPerson(this.#service, person).finally(() => {
-      question.isOpen = false;
-    });
-    const question = { digest, call, answered, isOpen: true };
+    const answered = offerToPerson(this.#service, person)
+      .then((failure) => {
+        // A replay can become worse under the same digest. The person has not been asked about that one yet.
+        if (failure?.code === "stale" && this.#question === question) this.#question = undefined;
+        return failure;
+      })
+      .finally(() => {
+        question.isOpen = false;
+      });
+    const question: Question = { digest, call, answered, isOpen: true };
     this.#question = question;
     return question;
   }

@@ -77,7 +77,10 @@ test("over MCP, a yes to the old replay approves nothing, and the person is aske
   await using mcp = await overStdio(rho, { era: "modern", answer: () => answers.shift()() });
   await mcp.data("plugin_propose");
   await mcp.data("plugin_wait", { seconds: 0 });
-  expect(mcp.seen.questions.map(({ message }) => /\d+ of 15/.exec(message)[0])).toEqual(["15 of 15", "12 of 15"]);
+  expect(mcp.seen.questions.map(({ message }) => /\d+ of 15(?= past calls give)/.exec(message)[0])).toEqual([
+    "15 of 15",
+    "12 of 15",
+  ]);
   expect(await standing(rho)).toMatchObject({ version: "1.0.0" });
 });
 

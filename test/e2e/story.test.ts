@@ -69,7 +69,7 @@ test("an agent writes a tool, a person approves it elsewhere, and a crash takes 
   expect(await at.json("call", "word_count", '{"path":"docs/a.md"}')).toMatchObject({
     error: { code: "unknown_tool" },
   });
-  const shown = (await at.cli("review")).stdout;
+  const shown = (await at.cli("review", "--source")).stdout;
   for (const part of ["You asked for a count", "+ read docs/**", `+        const text = await ${RIGHT};`]) {
     expect(shown).toContain(part);
   }
@@ -102,9 +102,9 @@ test("an agent writes a tool, a person approves it elsewhere, and a crash takes 
     await at.json("approve", "--digest", (await at.json("review")).digest);
   };
   at.save("other.ts", plugin("other", 'return "undisturbed";'));
-  await approveNext("other 1.0.0, new");
+  await approveNext("? other  new");
   at.save("word-count.ts", source("2.0.0", RIGHT, 'while (text.includes("for ever"));'));
-  await approveNext("word-count 1.0.0 → 2.0.0");
+  await approveNext("word-count  1.0.0 → 2.0.0");
 
   const count = () => at.json("call", "word_count", '{"path":"docs/b.md"}');
   for (let crash = 0; crash < 3; crash++)

@@ -236,6 +236,20 @@ test.each(ERAS)("a %s client hears once of what was approved between its calls, 
   for (const tool of ["plugin_propose", "find_tools"]) expect((await mcp.data(tool)).next).toContain("Safe mode is on");
 });
 
+test("a form's approval is refused if calls made meanwhile make the replay worse, and the next form shows them", async () => {
+  await using rho = await startRho();
+  await rho.install("demo", "return 1;");
+  const answer = async () => {
+    await rho.cli("call", "demo");
+    return accept({ approve: true });
+  };
+  await using mcp = await overStdio(rho, { answer });
+  rho.save("demo.ts", plugin("demo", "return 2;", { version: "1.0.1" }));
+  expect((await mcp.data("plugin_propose")).next).toContain("make the replay of demo worse");
+  expect((await mcp.data("plugin_wait")).next).toContain("Approved: demo.");
+  expect(mcp.seen.questions.map(({ message }) => /^ +(.) demo/m.exec(message)[1])).toEqual(["?", "✗"]);
+});
+
 test("each client is asked about a proposal, with one form at a time", async () => {
   await using rho = await startRho();
   await using server = await startHttp(rho);

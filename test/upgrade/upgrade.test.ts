@@ -123,7 +123,9 @@ test("a rebuild keeps its packages' versions, and a registry that is down pauses
     "demo/package.json": JSON.stringify({ dependencies: { answer: "^1" } }),
   });
   await t.propose();
-  expect((await t.rho.review()).changes[0].packages).toEqual([{ name: "answer", from: null, to: "1.0.0" }]);
+  expect((await t.rho.review()).changes[0].packages).toEqual([
+    { name: "answer", from: null, to: "1.0.0", direct: true },
+  ]);
   await t.approve();
   registry.publish({ name: "answer", version: "1.1.0" }, { "index.js": "module.exports = 2;" });
   vi.stubEnv("RHO_CACHE", join(t.base, "an empty cache"));

@@ -38,7 +38,7 @@ function toFigure(label: string, used: number, limit: number | null, format: (va
   const note = (
     <>
       of {format(limit)}
-      <span class="ratio whole" aria-hidden="true">
+      <span class="ratio" aria-hidden="true">
         <i class={tone ?? "accent"} style={{ width: `${Math.min(100, (100 * used) / limit)}%` }} />
       </span>
     </>

@@ -64,7 +64,7 @@ export async function askAbout(review: Review, terminal: Terminal, signal: Abort
   const only = plugin === undefined ? undefined : [plugin];
   if (word === "no") {
     const names = listSome(only ?? review.summary.map((line) => line.plugin));
-    const reason = await terminal.question(`Why do you reject ${names}? Its author reads this: `, { signal });
+    const reason = await terminal.question(`You are rejecting ${names}. Why? Its author reads this: `, { signal });
     return reason === undefined ? undefined : { approve: false, only, reason };
   }
   const together = only && withNeeded(review.changes, only);
