@@ -63,7 +63,7 @@ function* diffFile(path: string, was: FinalState, is: FinalState, redactor: Reda
       const place = { in: "files", name: path, pattern: "a file's content" } as const;
       yield old !== undefined && now !== undefined
         ? diffText(place, old, now)
-        : { ...common, summary: `${place.pattern} changed`, text: `${path} differs, and is not text` };
+        : { ...common, summary: `${place.pattern} changed`, text: `${path} differs, and is not text`, words: [path] };
     }
   } else if (was.how !== is.how) {
     const isDropped = is.how === "left as it was";

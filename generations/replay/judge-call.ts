@@ -136,7 +136,7 @@ export async function judgeCall(pair: Pair, record: CallRecord, steady: Set<stri
   const attempts: Attempt[] = [];
   const play = async (options: RunOptions): Promise<Round> => {
     const round = await runRound(pair, record, options, attempts);
-    return { ...round, mismatches: await discountNoise(pair, record, round.mismatches, { ...options, steady }) };
+    return { ...round, mismatches: await discountNoise(pair, record, round.mismatches, { ...round, steady }) };
   };
   try {
     const first = await play({ isolate: "in order", instead: listMissingSources(record) });

@@ -1,6 +1,7 @@
 // Tells a real difference from one that comes of reading the clock, or of drawing random values, at other moments.
 import type { Source } from "../../sandbox/effects/playback.ts";
 import { type ClockReading, type Environment, MAX_CLOCK_READINGS } from "../../sandbox/protocol.ts";
+import type { Attempt } from "./attempt.ts";
 import type { Pair, RunOptions, Side } from "./pair.ts";
 import type { CallRecord } from "./record.ts";
 import { byVerdict } from "./report.ts";
@@ -15,12 +16,15 @@ const isDifferent = ({ verdict }: Mismatch): boolean => verdict === "different";
 const listWords = (mismatches: Mismatch[]): Set<string> => new Set(mismatches.flatMap(({ words = [] }) => words));
 const isWithin = ({ words }: Mismatch, all: Set<string>): boolean => words?.every((word) => all.has(word)) ?? false;
 
-/** `steady` holds the words that were found not to vary in this tool's earlier calls. It saves testing them again. */
+/**
+ * `before` is the active build's run. `steady` holds the words that were found not to vary in this tool's earlier calls,
+ * which saves testing them again.
+ */
 export async function discountNoise(
   pair: Pair,
   record: CallRecord,
   found: Mismatch[],
-  { instead, steady }: { instead: ReadonlySet<Source>; steady: Set<string> },
+  { before, instead, steady }: { before: Attempt; instead: ReadonlySet<Source>; steady: Set<string> },
 ): Promise<Mismatch[]> {
   const suspects = found.filter(isDifferent);
   if (suspects.length === 0 || !suspects.every(({ words }) => words?.every((word) => !steady.has(word)))) return found;
@@ -35,7 +39,9 @@ export async function discountNoise(
 
   using baseline = await run("active", stopped);
   using elsewhen = await run("active", { now: now + SHIFT_MS, clock: ticks, seed }, { isRandom: true });
-  const varying = listWords(await pair.compare(record, baseline, elsewhen));
+  // Programs and SQL read the real clock. If it moved between the two builds, it has moved since the first of them.
+  const meanwhile = instead.size > 0 ? await pair.compare(record, before, elsewhen) : [];
+  const varying = listWords([...(await pair.compare(record, baseline, elsewhen)), ...meanwhile]);
   const unvarying = listWords(suspects).difference(varying);
   for (const word of elsewhen.playback.obstacle ? [] : unvarying) steady.add(word);
   if (unvarying.size > 0) return found;

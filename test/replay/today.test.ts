@@ -145,6 +145,10 @@ test("new SQL runs on a copy of today's database", async () => {
     filtered: [all("SELECT n FROM t"), all("SELECT n FROM t WHERE n > 1")],
     insert: [exec("INSERT INTO t VALUES (3)"), exec("BEGIN; INSERT INTO t (n) VALUES (3); COMMIT")],
     wrong: [exec("INSERT INTO t VALUES (4)"), exec("INSERT INTO t VALUES (5)")],
+    random: [
+      exec("CREATE TABLE IF NOT EXISTS r (n); INSERT INTO r VALUES (random())"),
+      exec("INSERT INTO r SELECT random()"),
+    ],
     spent: [exec("DELETE FROM t WHERE n = 2"), exec("DELETE FROM t WHERE n = 20")],
   };
   let before = Buffer.alloc(0);
@@ -154,6 +158,7 @@ test("new SQL runs on a copy of today's database", async () => {
   expect(verdictsOf(replay)).toEqual({
     filtered: ["different", 'output had 3 items, and now has 2; {"n":1} is gone'],
     wrong: ["different", "db/a.db differs, and is not text"],
+    random: ["unknown", expect.stringContaining("varies from run to run")],
     spent: ["unknown", expect.stringContaining("n = 20")],
   });
   expect(readFileSync(join(t.root, "db/a.db"))).toEqual(before);
