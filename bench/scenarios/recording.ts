@@ -25,17 +25,23 @@ async function scanAndSave(rho: Rho, name: string): Promise<unknown> {
   return result;
 }
 
-async function raceWithOff(rho: Rho, name: string, isFirst: boolean): Promise<Pick<Row, "rho" | "peer">> {
+async function raceWithOff(
+  rho: Rho,
+  name: string,
+  isFirst: boolean,
+  scan = scanAndSave,
+): Promise<Pick<Row, "rho" | "peer">> {
   const gives = await scanAndSave(rho, name);
   const createContestant = (recording: boolean): Contestant => ({
     async prepare() {
+      await rho.logs(name); // An earlier save must not run during this scan.
       await rho.records({ recording });
       if (isFirst) await rho.clearRecords();
     },
-    run: () => scanAndSave(rho, name),
+    run: () => scan(rho, name),
     gives,
   });
-  const schedule = isFirst ? { warmUp: 0, rounds: 5 } : { warmUp: 2, rounds: 21 };
+  const schedule = isFirst ? { warmUp: 0, rounds: 11 } : { warmUp: 2, rounds: 21 };
   const ms = await race({ on: createContestant(true), off: createContestant(false) }, schedule);
   return { rho: median(ms.on), peer: median(ms.off) };
 }
@@ -62,7 +68,9 @@ export async function measure(): Promise<Row[]> {
   const rows: Row[] = [];
   for (const [name, [what]] of SCANS)
     rows.push({ what: `Recording ${what}`, ...(await raceWithOff(rho, name, false)), ...BESIDE_OFF });
-  const first = await raceWithOff(rho, "walking", true);
-  rows.push({ what: "Recording that walk for the first time", ...first, ...BESIDE_OFF });
+  const returned = await raceWithOff(rho, "walking", true, (_, name) => rho.call(name, {}));
+  rows.push({ what: "That walk for the first time, until it returns", ...returned, ...BESIDE_OFF });
+  const saved = await raceWithOff(rho, "walking", true);
+  rows.push({ what: "That walk for the first time, until all of it is saved", ...saved, ...BESIDE_OFF });
   return [...rows, await measureDisk(rho, project.root, paths)];
 }

@@ -132,7 +132,7 @@ function chooseTimingSources({ after: { playback }, instead }: Round): Set<Sourc
 }
 
 /** `steady` is that of `discountNoise`. */
-export async function judgeCall(pair: Pair, record: CallRecord, steady: Set<string>): Promise<Judgement> {
+export async function judgeCall(pair: Pair, record: CallRecord, steady: Map<string, number>): Promise<Judgement> {
   const attempts: Attempt[] = [];
   const play = async (options: RunOptions): Promise<Round> => {
     const round = await runRound(pair, record, options, attempts);

@@ -11,23 +11,26 @@ import type { Mismatch } from "./values.ts";
 const SHIFT_MS = 400 * 86_400_000 + 3_661_001;
 /** A stopped clock runs on after this many readings, so that a loop which waits for it ends. */
 const STOPPED_READINGS = 100_000;
+/** A word that didn't vary in this many of a tool's calls is not tested again. */
+const STEADY_CALLS = 3;
 
 const isDifferent = ({ verdict }: Mismatch): boolean => verdict === "different";
 const listWords = (mismatches: Mismatch[]): Set<string> => new Set(mismatches.flatMap(({ words = [] }) => words));
 const isWithin = ({ words }: Mismatch, all: Set<string>): boolean => words?.every((word) => all.has(word)) ?? false;
 
-/**
- * `before` is the active build's run. `steady` holds the words that were found not to vary in this tool's earlier calls,
- * which saves testing them again.
- */
+/** `before` is the active build's run. `steady` counts, for each word, the tool's calls in which it didn't vary. */
 export async function discountNoise(
   pair: Pair,
   record: CallRecord,
   found: Mismatch[],
-  { before, instead, steady }: { before: Attempt; instead: ReadonlySet<Source>; steady: Set<string> },
+  { before, instead, steady }: { before: Attempt; instead: ReadonlySet<Source>; steady: Map<string, number> },
 ): Promise<Mismatch[]> {
   const suspects = found.filter(isDifferent);
-  if (suspects.length === 0 || !suspects.every(({ words }) => words?.every((word) => !steady.has(word)))) return found;
+  if (
+    suspects.length === 0 ||
+    !suspects.every(({ words }) => words?.every((word) => (steady.get(word) ?? 0) < STEADY_CALLS))
+  )
+    return found;
 
   const now = record.world.clock?.[0]?.[0] ?? record.time;
   const stopped: Partial<Environment> = { now, clock: [[now, STOPPED_READINGS]] };
@@ -43,7 +46,7 @@ export async function discountNoise(
   const meanwhile = instead.size > 0 ? await pair.compare(record, before, elsewhen) : [];
   const varying = listWords([...(await pair.compare(record, baseline, elsewhen)), ...meanwhile]);
   const unvarying = listWords(suspects).difference(varying);
-  for (const word of elsewhen.playback.obstacle ? [] : unvarying) steady.add(word);
+  for (const word of elsewhen.playback.obstacle ? [] : unvarying) steady.set(word, (steady.get(word) ?? 0) + 1);
   if (unvarying.size > 0) return found;
 
   using proposed = await run("proposed", stopped);

@@ -30,7 +30,7 @@ export interface ReplayOptions {
 interface Progress {
   spentMs: number;
   /** See `discountNoise`. */
-  steady: Set<string>;
+  steady: Map<string, number>;
   /** The judgements of each distinct call, by its fingerprint. */
   judged: Map<string, Judgement[]>;
   suspects: Map<Judgement, Suspect>;
@@ -66,7 +66,7 @@ class Replayer {
   async add(summary: RecordSummary): Promise<void> {
     const progress = this.#progress.get(summary.tool) ?? {
       spentMs: 0,
-      steady: new Set(),
+      steady: new Map(),
       judged: new Map(),
       suspects: new Map(),
     };
