@@ -51,8 +51,17 @@ export function describeReplay(replay: Replay): string {
   const all = countReplayed(replay);
   if (all === 0) return "no evidence: no past calls to replay";
   if (replay.failing === all) return all > 1 ? `all ${all} past calls would fail` : "the only past call would fail";
-  const failing = replay.failing > 0 ? `, and ${replay.failing} would fail` : "";
-  return `${replay.same} of ${count(all, "past call")} ${all === 1 ? "gives" : "give"} the same result${failing}`;
+  const { same, extended, unknown, failing } = replay;
+  const gains = `only ${extended === 1 ? "gains" : "gain"} fields`;
+  if (extended === all) return `${count(all, "past call")} ${gains}`;
+  return [
+    `${same} of ${count(all, "past call")} ${all === 1 ? "gives" : "give"} the same result`,
+    extended > 0 && `${extended} ${gains}`,
+    failing > 0 && `${failing} would fail`,
+    unknown > 0 && `rho can't tell for ${unknown}`,
+  ]
+    .filter(Boolean)
+    .join(", ");
 }
 
 export const explainNoEvidence = ({ hasRun }: Evidence): string =>

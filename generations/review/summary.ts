@@ -68,22 +68,27 @@ const nameSubject = ({ kind, tool }: Evidence): string =>
   kind === "tool" ? tool : `its ${kind} ${kind === "gate" ? "on" : "to"} ${tool}`;
 
 function* findDifferences(replay: ReplayReport): Found {
-  const { failing, different, tools, groups, crashes } = replay;
+  const { failing, groups, calls, crashes } = replay;
   const all = countCalls(replay);
   const ofAll = (some: number): string => `${some} of ${count(all, "past call")}`;
   if (failing > 0 && failing === all)
     yield ["failsAll", all > 1 ? `fails on all ${all} past calls` : "fails on its only past call"];
   else if (failing > 0) yield ["fails", `fails on ${ofAll(failing)}`];
-  const gates = tools.filter((one) => one.kind === "gate" && one.different > 0).map(({ tool }) => tool);
-  if (gates.length > 0) yield ["gateDiffers", `its gate on ${listNames(gates)} behaves differently`];
-  const others = different - failing;
-  if (others > 0) {
-    const [first, second] = groups.filter(({ verdict }) => verdict === "different");
-    const how = first && !second ? `: ${clip(first.summary.replaceAll("·", "."), MAX_QUOTED_CHARS)}` : "";
-    yield [
-      "different",
-      `${failing > 0 ? `${others} more` : ofAll(others)} ${others === 1 ? "differs" : "differ"}${how}`,
-    ];
+  const changed = calls.filter(({ verdict, fails }) => verdict === "different" && !fails);
+  const { gate: ofGates = [], other: others = [] } = Object.groupBy(changed, ({ kind }) =>
+    kind === "gate" ? kind : "other",
+  );
+  /** Says how the calls differ, if they all do in one way. */
+  const describeWay = (some: typeof calls): string => {
+    const [way, another] = new Set(some.map(({ group }) => groups[group]?.summary));
+    return way && !another ? `: ${clip(way.replaceAll("·", "."), MAX_QUOTED_CHARS)}` : "";
+  };
+  const gated = [...new Set(ofGates.map(({ tool }) => tool))];
+  if (gated.length > 0) yield ["gateDiffers", `its gate on ${listNames(gated)} differs${describeWay(ofGates)}`];
+  const differing = others.reduce((sum, { times }) => sum + times, 0);
+  if (differing > 0) {
+    const which = failing > 0 ? `${differing} more` : ofAll(differing);
+    yield ["different", `${which} ${differing === 1 ? "differs" : "differ"}${describeWay(others)}`];
   }
   const crashing = crashes.filter(({ now }) => now === "crashes").length;
   if (crashing > 0) yield ["stillCrashes", count(crashing, "input still crashes", "inputs still crash")];

@@ -40,7 +40,7 @@ test("only full evidence and no new permission is fine", () => {
   ]);
   expect(summary.map(({ plugin, level, reasons }) => [plugin, level, reasons[0].text])).toEqual([
     ["f-fails", "problem", "fails on 1 of 2 past calls"],
-    ["e-gate", "problem", "its gate on bash behaves differently"],
+    ["e-gate", "problem", "its gate on bash differs"],
     ["c-unknown", "unproven", "can't tell for 1 of 2 past calls"],
     ["b-half", "unproven", "no evidence for other"],
     ["d-none", "unproven", "no evidence"],

@@ -78,7 +78,7 @@ export function replayView(replay: Replay, hasAllCalls: boolean): Text {
   return lines(
     headlineView(replay),
     time !== null && dim(`replayed at ${dateTime(time)}`),
-    tools.length > 0 && indent(table(tools.map((one) => [nameSubject(one), countsView(one)]))),
+    tools.length > 0 && table(tools.map((one) => [nameSubject(one), countsView(one)])),
     groupsView(replay, hasAllCalls),
     crashes.map((crash) => [
       t`${CRASH_OUTCOMES[crash.now]}: ${nameSubject(crash)} ${inputView(crash)}`,
