@@ -17,14 +17,15 @@ beforeAll(async () => {
 });
 afterAll(() => checker[Symbol.asyncDispose]());
 
-/** The seed chooses two rewrites and two breaks from the catalogue, and one mutation behind a rewrite. */
+/** The seed chooses rewrites and breaks from the catalogue, and one mutation behind a rewrite. */
 function sample(subject) {
   using mutator = new Mutator();
   const all = createVariants(subject, SEED, mutator);
   const random = new Random(SEED, subject.name, "sample");
+  const count = subject.effect === "programs" ? 1 : 2; // Confined programs are slow to start.
   const untimed = (edits) => Object.keys(edits).filter((label) => !label.startsWith("slow-"));
   const labels = [subject.rewrites, { ...subject.breaks, ...subject.breaksAfter }].flatMap((edits) =>
-    random.shuffle(untimed(edits)).slice(0, 2),
+    random.shuffle(untimed(edits)).slice(0, count),
   );
   const hidden = random.pick(all.filter(({ origin }) => origin === "mutation behind a rewrite"));
   return [...all.filter(({ name }) => labels.includes(name.split("/")[1])), hidden];
