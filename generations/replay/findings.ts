@@ -8,10 +8,11 @@ import { clipJson, type Mismatch } from "./values.ts";
 const MAX_DIFFERENCES = 10;
 const MAX_INPUT_CHARS = 2000;
 
-export function toPastCall({ id, tool, input, time }: RecordSummary): PastCall {
+export function toPastCall({ id, tool, input, time, fingerprint }: RecordSummary): PastCall {
   const subject = parseStoredName(tool);
   const shown = subject.kind === "gate" && isObject(input) ? (input.input ?? null) : input;
-  return { id, ...subject, input: clipJson(shown, MAX_INPUT_CHARS), time };
+  const clipped = clipJson(shown, MAX_INPUT_CHARS);
+  return { id, ...subject, input: clipped, ...(clipped !== shown && { fingerprint }), time };
 }
 
 /** `mismatches` come worst first. One of each kind is kept before any second, so that a long run hides no other. */

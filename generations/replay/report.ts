@@ -33,9 +33,11 @@ export interface PastCall extends Subject {
   id: number;
   /** If the input's JSON is over 2,000 characters, this is the start of that text. */
   input: Json;
+  /** Set if the input was cut, to tell this call from others that start alike. */
+  fingerprint?: string;
   time: number;
   /** What the agent may not learn of this call's replay. See for-agent.ts. */
-  withheld?: "details" | "verdict";
+  withheld?: "details" | "input" | "verdict";
 }
 
 export interface Finding extends PastCall {
@@ -128,9 +130,11 @@ function groupFindings(findings: Finding[]): Pick<ReplayReport, "groups" | "call
       return { kind, tool, verdict, summary: summarize(first), count: members.length };
     }),
     calls: alike.flatMap(({ members }, group) =>
-      [...Map.groupBy(members, ({ input, differences }) => JSON.stringify([input, differences])).values()].map(
-        (repeats) => ({ ...(repeats.at(-1) as Finding), group, times: repeats.length }),
-      ),
+      [
+        ...Map.groupBy(members, ({ input, fingerprint, differences }) =>
+          JSON.stringify([input, fingerprint, differences]),
+        ).values(),
+      ].map((repeats) => ({ ...(repeats.at(-1) as Finding), group, times: repeats.length })),
     ),
   };
 }

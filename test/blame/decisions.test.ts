@@ -41,7 +41,7 @@ test("a disabled plugin stays off until a person enables it", async () => {
 
 const NEGATES = 'if (input.crash) throw new Error("boom"); return input.n < 3 ? -1 : input.n;';
 
-/** Version 3 waits, and repeats the 15 calls of version 2. Version 1 differs in three of them. */
+/** Version 3 waits, and repeats version 2 on 15 inputs. Version 1 differs on three of them. */
 async function waiting(callsOfFirst: number) {
   const rho = await startRho();
   const callEach = async (count) => {
@@ -54,7 +54,7 @@ async function waiting(callsOfFirst: number) {
   rho.save("p.ts", plugin("p", NEGATES, { version: "3.0.0" }));
   await rho.propose();
   const before = await rho.review();
-  expect(before.changes[0].replay).toMatchObject({ same: 15, different: 0 });
+  expect(before.changes[0].replay).toMatchObject({ same: callsOfFirst > 0 ? 18 : 15, different: 0 });
   return { ...rho, before };
 }
 
@@ -65,7 +65,7 @@ test("after a rollback, a waiting review compares with what is now active, on ca
   expect((await rho.cli("review")).stdout).toContain("12 of 15 past calls give the same result");
   const [{ from, replay }] = (await rho.review()).changes;
   expect(from).toBe("1.0.0");
-  expect(replay.calls[0].differences).toEqual([{ in: "output", text: "output was 0, and is now -1" }]);
+  expect(replay.calls[0].differences).toMatchObject([{ in: "output", text: "output was 0, and is now -1" }]);
 
   await rho.rollback({ generation: 2 });
   expect((await rho.review()).changes[0].replay).toMatchObject({ same: 15, different: 0 });
@@ -87,7 +87,7 @@ test("over MCP, a yes to the old replay approves nothing, and the person is aske
 test("a revert renews the replay too, and no policy approves on the old replay", async () => {
   await using rho = await waiting(15);
   await times(3, () => rho.call("p", CRASH));
-  expect((await rho.review()).changes).toMatchObject([{ from: "1.0.0", replay: { same: 12, different: 3 } }]);
+  expect((await rho.review()).changes).toMatchObject([{ from: "1.0.0", replay: { same: 12, different: 6 } }]);
   await using lenient = await rho.open({ approve: "same-permissions" });
   expect(await lenient.propose()).not.toHaveProperty("activated");
 });

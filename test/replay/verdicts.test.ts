@@ -111,6 +111,8 @@ test("gates are compared by what they decide, however they are split, and subscr
     ["rm -rf", "it vetoed this call (no), and now allows it"],
   ]);
   expect(loosened.tools[1].different).toBe(1);
+  const told = JSON.stringify((await t.output("plugin_propose")).waiting);
+  expect([told.includes("it now allows what it vetoed"), told.includes("rm -rf")]).toEqual([true, false]);
   expect((await review("1.0.3", counter(1))).groups).toMatchObject([
     { summary: "it now allows what it vetoed", count: 2 },
   ]);
