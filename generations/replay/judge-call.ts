@@ -9,8 +9,9 @@ import { describeFailure } from "./compare.ts";
 import { findWithheld } from "./for-agent.ts";
 import { discountNoise } from "./noise.ts";
 import type { Pair, RunOptions } from "./pair.ts";
+import { type Round as Compared, findOtherReason, reconcile } from "./reconcile.ts";
 import { type CallRecord, listMissingSources, toResult } from "./record.ts";
-import { byVerdict, type Finding } from "./report.ts";
+import type { Finding } from "./report.ts";
 import { type Suspect, suspectSlowness } from "./slowness.ts";
 import { type Mismatch, saying } from "./values.ts";
 
@@ -22,13 +23,7 @@ export interface Judgement extends Pick<Finding, "fails" | "usedToday" | "withhe
   slowness: Omit<Suspect, "findings">;
 }
 
-interface Round {
-  before: Attempt;
-  after: Attempt;
-  instead: ReadonlySet<Source>;
-  mismatches: Mismatch[];
-  isUnusable: boolean;
-}
+type Round = Compared & { instead: ReadonlySet<Source> };
 
 const MANY_LOOKUPS = 100;
 
@@ -98,31 +93,6 @@ function listDoubted({ before, after, instead, mismatches, isUnusable }: Round):
   return doubted;
 }
 
-/**
- * The builds differ on the record, but not today. If the proposed one reads other things than the active one, it was
- * given another state of the project, and today's result stands. If it only reads more, the change may well be real.
- */
-function reconcile(first: Round, last: Round): Mismatch[] {
-  if (first === last || has(last.mismatches, "different")) return last.mismatches;
-  const taken = first.after.playback.taken;
-  const readsAll = first.before.playback.taken
-    .keys()
-    .every((key) => taken.has(key) || !/^(read|seek|run|get|ask)/.test(key));
-  const hasFailed = first.before.outcome.ok && !first.after.outcome.ok && first.after.outcome.blame !== "none";
-  const doubts = first.mismatches
-    .filter(({ verdict }) => verdict === "different" && (readsAll || hasFailed || last.isUnusable))
-    .map((one): Mismatch => {
-      const why = "on the recorded data, with what it now also reads taken from today's";
-      return {
-        ...one,
-        verdict: "unknown",
-        summary: `${one.summary}, on the recorded data`,
-        text: `${one.text}, ${why}`,
-      };
-    });
-  return [...doubts, ...last.mismatches].sort(byVerdict);
-}
-
 /** Times compare only if both builds get their replies in the same way: from the record, or from today's project. */
 function chooseTimingSources({ after: { playback }, instead }: Round): Set<Source> {
   const sources = new Set(instead);
@@ -144,7 +114,7 @@ export async function judgeCall(pair: Pair, record: CallRecord, steady: Map<stri
     let last = first;
     while (!isClear(last.mismatches) && listDoubted(last).size > last.instead.size)
       last = await play({ isolate: "spare", instead: listDoubted(last) });
-    const mismatches = reconcile(first, last);
+    const mismatches = [...reconcile(first, last), ...findOtherReason(first)];
     const { before, after } = last;
     const isFailure = before.outcome.ok && !after.outcome.ok && !after.playback.obstacle;
     return {

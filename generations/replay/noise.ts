@@ -41,19 +41,19 @@ export async function discountNoise(
     pair.run(side, record, { isolate: "fresh", instead, environment, ...more });
 
   using baseline = await run("active", stopped);
-  using elsewhen = await run("active", { now: now + SHIFT_MS, clock: ticks, seed }, { isRandom: true });
+  using proposed = await run("proposed", stopped);
+  using later = await run("active", { now: now + SHIFT_MS, clock: ticks });
+  using reseeded = await run("active", { ...stopped, seed }, { isRandom: true });
+  const compareWith = (other: Attempt): Promise<Mismatch[]> => pair.compare(record, baseline, other);
+  const random = listWords(await compareWith(reseeded));
   // Programs and SQL read the real clock. If it moved between the two builds, it has moved since the first of them.
-  const meanwhile = instead.size > 0 ? await pair.compare(record, before, elsewhen) : [];
-  const varying = listWords([...(await pair.compare(record, baseline, elsewhen)), ...meanwhile]);
-  const unvarying = listWords(suspects).difference(varying);
-  for (const word of elsewhen.playback.obstacle ? [] : unvarying) steady.set(word, (steady.get(word) ?? 0) + 1);
+  const meanwhile = instead.size > 0 ? await pair.compare(record, before, reseeded) : [];
+  const unvarying = listWords(suspects).difference(
+    random.union(listWords([...(await compareWith(later)), ...meanwhile])),
+  );
+  for (const word of later.playback.obstacle ? [] : unvarying) steady.set(word, (steady.get(word) ?? 0) + 1);
   if (unvarying.size > 0) return found;
 
-  using proposed = await run("proposed", stopped);
-  const left = await pair.compare(record, baseline, proposed);
-  if (!left.some(isDifferent)) return left;
-  using reseeded = await run("active", { ...stopped, seed }, { isRandom: true });
-  const random = listWords(await pair.compare(record, baseline, reseeded));
   const doubt = (one: Mismatch): Mismatch =>
     isDifferent(one) && isWithin(one, random)
       ? {
@@ -63,5 +63,5 @@ export async function discountNoise(
           text: `${one.text}, but that varies from run to run`,
         }
       : one;
-  return left.map(doubt).sort(byVerdict);
+  return (await compareWith(proposed)).map(doubt).sort(byVerdict);
 }

@@ -7,7 +7,7 @@ import { toFinding, toPastCall } from "./findings.ts";
 import { type Judgement, judgeCall } from "./judge-call.ts";
 import { Pair, type ReplayDependencies } from "./pair.ts";
 import { findFate } from "./past-crash.ts";
-import type { CallRecord } from "./record.ts";
+import { type CallRecord, withReadsOf } from "./record.ts";
 import type { Finding, PastCall, PastCrash, StoredReplay } from "./report.ts";
 import { type Suspect, timeSuspects } from "./slowness.ts";
 import { listJobs, parseStoredName } from "./subjects.ts";
@@ -34,6 +34,8 @@ interface Progress {
   /** The judgements of each distinct call, by its fingerprint. */
   judged: Map<string, Judgement[]>;
   suspects: Map<Judgement, Suspect>;
+  /** For a gate, the last call that it allowed. */
+  allowed?: CallRecord;
 }
 
 const OUT_OF_TIME = `it was not replayed, since the calls before it took over ${TOOL_MS / 1000} seconds`;
@@ -64,7 +66,7 @@ class Replayer {
   }
 
   async add(summary: RecordSummary): Promise<void> {
-    const progress = this.#progress.get(summary.tool) ?? {
+    const progress: Progress = this.#progress.get(summary.tool) ?? {
       spentMs: 0,
       steady: new Map(),
       judged: new Map(),
@@ -92,7 +94,8 @@ class Replayer {
       const record = await this.#store.records.load(summary.id);
       if (!record) return;
       progress.judged.set(fingerprint, earlier);
-      earlier.push(await judgeCall(this.#pair, record, progress.steady));
+      if (call.kind === "gate" && record.result.ok) progress.allowed = record;
+      earlier.push(await judgeCall(this.#pair, withReadsOf(progress.allowed, record), progress.steady));
     }
     const judgement = earlier.at(-1);
     if (!judgement) return void this.findings.push(toFinding(call, [saying("unknown", "unrecorded", OUT_OF_TIME)]));

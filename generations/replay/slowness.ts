@@ -8,7 +8,7 @@ import type { Difference, Finding } from "./report.ts";
 import { saying } from "./values.ts";
 
 /** A call is slower if its best of `runs` takes this many times as long as before, and this much longer. */
-const SLOWER = { times: 5, ms: 200, runs: 3 } as const;
+const SLOWER = { times: 4, ms: 200, runs: 3 } as const;
 
 /** A tool's suspects are timed from the slowest down, until this many turn out not to be slower. */
 const CLEARED_SUSPECTS = 2;

@@ -86,8 +86,8 @@ test("over MCP, a yes to the old replay approves nothing, and the person is aske
 
 test("a revert renews the replay too, and no policy approves on the old replay", async () => {
   await using rho = await waiting(15);
-  await times(3, () => rho.call("p", CRASH));
-  expect((await rho.review()).changes).toMatchObject([{ from: "1.0.0", replay: { same: 12, different: 6 } }]);
+  await times(3, () => rho.call("p", CRASH)); // Version 3 still crashes on this, and version 1 does not.
+  expect((await rho.review()).changes).toMatchObject([{ from: "1.0.0", replay: { same: 12, different: 7 } }]);
   await using lenient = await rho.open({ approve: "same-permissions" });
   expect(await lenient.propose()).not.toHaveProperty("activated");
 });

@@ -43,6 +43,20 @@ test.for(["tidy", "tracker", "git-history", "stock", "protect"])(
   },
 );
 
+test.for([
+  ["protect", "removed-gate", "shown"],
+  ["repo-info", "staged-changes-only", "regression unknown"],
+  ["invites", "extra-clock-read", "cleared"],
+])(
+  "today's project and the clock don't mislead the review of %s/%s",
+  { timeout: 180_000 },
+  async ([name, label, outcome]) => {
+    const subject = SUBJECTS.find((one) => one.name === name);
+    const variants = listCatalogue(subject).filter((one) => one.name === `${name}/${label}`);
+    expect(await examine(subject, variants, { seed: SEED, isTimed: false })).toMatchObject([{ outcome }]);
+  },
+);
+
 test("every edit in the catalogue applies to its plugin as it is today", () => {
   for (const subject of SUBJECTS)
     for (const { name, sources } of listCatalogue(subject)) expect(sources, name).not.toEqual(subject.sources);

@@ -24,7 +24,7 @@ test("a version that passes its examples and drops a field for some real inputs 
 
   t.save(version("1.1.1", "id === 10 ? { id, admin } : { id, email, admin }"));
   const { waiting } = await t.output("plugin_propose");
-  expect(waiting[0].replay).toEqual((await t.rho.review()).changes[0].replay);
+  expect(textsOf(waiting[0].replay)).toEqual(textsOf((await t.rho.review()).changes[0].replay));
   expect(waiting[0].replay).toMatchObject({ same: 11, calls: [{ input: { id: 10 } }] });
 });
 
@@ -106,8 +106,8 @@ test("differences in files, requests and storage are shown, and a request that w
     unasked: ["unknown", `it needs what the recorded call didn't do: GET ${server.url}/new`],
     answer: ["different", "it gave 1, and now fails (tool_error: no)"],
     schema: ["different", expect.stringMatching(/^it gave null, and now fails \(invalid_input: .*"n"/)],
-    unposted: ["different", `it would no longer send POST ${server.url}/a with x`],
-    posted: ["different", expect.stringMatching(/with x", and is now .* with y"/), expect.any(String)],
+    unposted: ["different", `it would no longer send POST ${server.url}/a with x, as text/plain`],
+    posted: ["different", expect.stringMatching(/with x, .*", and is now .* with y, /), expect.any(String)],
     anonymous: ["different", `it would send GET ${server.url}/a, without its credentials`],
     gone: ["different", "the tool gone is gone"],
   });

@@ -5,7 +5,7 @@ import { byteSize } from "../../frames.ts";
 import type { Handler } from "../handler.ts";
 import type { Action, Playback } from "../playback.ts";
 import { type Content, describeBody, measureSpan, type Recorder, toBytes } from "../recording.ts";
-import type { HttpRequest, HttpResponse } from "./requests.ts";
+import { findHeader, type HttpRequest, type HttpResponse } from "./requests.ts";
 
 type HttpHandler = Handler<HttpRequest, HttpResponse>;
 
@@ -26,11 +26,15 @@ function toAction(request: HttpRequest, asked: string): Action {
   );
   const isCredential = ([name, value]: [string, string]): boolean =>
     CREDENTIALS.includes(name) || findNewPlaceholder(value) !== undefined;
+  const changes = SAFE_METHODS.includes(method) || isGraphqlQuery(request) ? "nothing" : "surely";
+  // The same body means something else under another media type.
+  const type = changes === "surely" && request.body?.length && findHeader(headers, "content-type")?.split(";")[0];
+  const key = type ? `${asked}, as ${type.trim().toLowerCase()}` : asked;
   return {
-    key: asked,
-    words: `send ${asked}`,
+    key,
+    words: `send ${key}`,
     summary: `send a ${method} to ${new URL(url).host}`,
-    changes: SAFE_METHODS.includes(method) || isGraphqlQuery(request) ? "nothing" : "surely",
+    changes,
     conditions: Object.fromEntries(conditions.map(([name, value]) => [`the header ${name}`, value])),
     hasCredentials: conditions.some(isCredential),
   };
