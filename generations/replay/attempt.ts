@@ -41,16 +41,18 @@ export async function attempt(
   const options = { approved: false, nested: !warm, warm, environment, signal };
   const startedAt = performance.now();
   let outcome: Outcome = { ok: true, output: null };
-  for (const job of jobs) {
-    outcome = await (job.type === "tool"
-      ? sandbox.runTool(build, job.name, record.input, effects, options)
-      : sandbox.run(build, job, record.input, effects, options));
-    if (!outcome.ok) break;
-  }
   const dispose = (): void => playback[Symbol.dispose]();
-  if (!outcome.ok && (signal?.aborted || outcome.error.code === "sandbox_unavailable")) {
+  try {
+    for (const job of jobs) {
+      outcome = await (job.type === "tool"
+        ? sandbox.runTool(build, job.name, record.input, effects, options)
+        : sandbox.run(build, job, record.input, effects, options));
+      if (!outcome.ok) break;
+    }
+    if (!outcome.ok && (signal?.aborted || outcome.error.code === "sandbox_unavailable")) throw toError(outcome.error);
+  } catch (error) {
     dispose();
-    throw toError(outcome.error);
+    throw error;
   }
   return { outcome, playback, tookMs: performance.now() - startedAt, [Symbol.dispose]: dispose };
 }

@@ -1,19 +1,15 @@
 // Describes how the proposed build's run of a call differs from the active build's.
-import { isUtf8 } from "node:buffer";
 import { isDeepStrictEqual } from "node:util";
 import type { Failure } from "../../base/errors.ts";
 import type { Redactor } from "../../base/secrets/redactor.ts";
-import { type FinalState, listFinalStates } from "../../sandbox/effects/files/final-state.ts";
 import type { Playback } from "../../sandbox/effects/playback.ts";
 import type { Outcome } from "../../sandbox/pool/outcome.ts";
 import { diffActions } from "./actions.ts";
 import type { Attempt } from "./attempt.ts";
+import { diffFiles } from "./files.ts";
 import { toResult } from "./record.ts";
 import { byVerdict, type Subject } from "./report.ts";
-import { clipDetail, diffText, diffValues, listChangedWords, type Mismatch, show } from "./values.ts";
-
-/** This bounds the work for a large result. The report shows fewer. */
-const MAX_MISMATCHES = 1000;
+import { clipDetail, diffValues, listChangedWords, MAX_MISMATCHES, type Mismatch, show } from "./values.ts";
 
 export interface Comparing {
   kind: Subject["kind"];
@@ -23,15 +19,21 @@ export interface Comparing {
   redactor: Redactor;
   /** Whether the active build is known to keep such a key. If not, a new key is the proposed build's own addition. */
   isKnownKey(key: string): boolean;
+  /** Whether the plugin's storage has this key today. */
+  isStored(key: string): boolean;
 }
 
 export const describeFailure = ({ code, message }: Failure): string => `${code}: ${clipDetail(message)}`;
+
+/** A missing file is the same failure, whether `open` or `stat` is the first to meet it. */
+const withoutSyscall = (error: Failure): unknown =>
+  JSON.parse(JSON.stringify(error).replace(/\b(E[A-Z]+: [a-z ]+), [a-z]+ '/g, "$1 '"));
 
 function* diffResults(before: Outcome, after: Outcome, { input, redactor }: Comparing): Generator<Mismatch> {
   const [was, is] = [redactor.json(toResult(before)), redactor.json(toResult(after))];
   const place = { in: "output", name: "output", pattern: "output" } as const;
   if (was.ok && is.ok) return yield* diffValues(place, was.output, is.output, input);
-  if (isDeepStrictEqual(was, is)) return;
+  if (!was.ok && !is.ok && isDeepStrictEqual(withoutSyscall(was.error), withoutSyscall(is.error))) return;
   const then = was.ok ? `gave ${show(was.output)}` : `failed (${describeFailure(was.error)})`;
   const now = is.ok ? `gives ${show(is.output)}` : `fails (${describeFailure(is.error)})`;
   const failure = !after.ok && after.blame !== "none" ? "crashes" : "fails";
@@ -53,91 +55,41 @@ function* diffDecisions(before: Outcome, after: Outcome, { redactor }: Comparing
   yield { in: "decision", verdict: "different", summary, text };
 }
 
-function* diffFile(path: string, was: FinalState, is: FinalState, redactor: Redactor): Generator<Mismatch> {
-  const common = { in: "files", verdict: "different" } as const;
-  const toText = (bytes: Buffer): string | undefined => (isUtf8(bytes) ? redactor.text(bytes.toString()) : undefined);
-  const isWhole = ({ how }: FinalState): boolean => how === "written" || how === "left as it was";
-  if (was.bytes && is.bytes && (was.how === is.how || (isWhole(was) && isWhole(is)))) {
-    if (!was.bytes.equals(is.bytes)) {
-      const [old, now] = [toText(was.bytes), toText(is.bytes)];
-      const place = { in: "files", name: path, pattern: "a file's content" } as const;
-      yield old !== undefined && now !== undefined
-        ? diffText(place, old, now)
-        : { ...common, summary: `${place.pattern} changed`, text: `${path} differs, and is not text`, words: [path] };
-    }
-  } else if (was.how !== is.how) {
-    const isDropped = is.how === "left as it was";
-    const change = isDropped
-      ? `no longer ${was.how}`
-      : `now ${is.how}${was.how === "left as it was" ? "" : `, not ${was.how}`}`;
-    const content = !isDropped && is.bytes && toText(is.bytes);
-    const summary = `a file is ${change.replace(/ (from|to) .+/s, "")}`;
-    yield { ...common, summary, text: `${path} is ${change}${content ? `: ${show(content)}` : ""}` };
-    return;
-  }
-  if (was.mode !== undefined && is.mode !== undefined && was.mode !== is.mode) {
-    const text = `the mode of ${path} was ${was.mode.toString(8)}, and is now ${is.mode.toString(8)}`;
-    yield { ...common, summary: "a file's mode changed", text };
-  }
-}
-
-async function diffFiles(before: Playback, after: Playback, { redactor }: Comparing): Promise<Mismatch[]> {
-  const found: Mismatch[] = [];
-  const oneSided: Record<"dropped" | "added", { path: string; state: FinalState; mismatch: Mismatch }[]> = {
-    dropped: [],
-    added: [],
-  };
-  for await (const [path, was, is] of listFinalStates([before, after])) {
-    const mismatches = [...diffFile(path, was, is, redactor)];
-    const [mismatch] = mismatches;
-    if (mismatch && !was.bytes !== !is.bytes)
-      oneSided[was.bytes ? "dropped" : "added"].push({ path, state: was.bytes ? was : is, mismatch });
-    if (found.push(...mismatches) > MAX_MISMATCHES) break;
-  }
-  // A file's name may hold the time or a random word.
-  for (const [index, was] of oneSided.dropped.entries()) {
-    const is = oneSided.added[index];
-    if (!is) break;
-    const words = listChangedWords("a file", `${was.path}\n${was.state.bytes}`, `${is.path}\n${is.state.bytes}`);
-    for (const { mismatch } of [was, is]) mismatch.words = words;
-  }
-  return found;
-}
-
 function* diffStorage(before: Playback, after: Playback, comparing: Comparing): Generator<Mismatch> {
   const [old, now] = [before.storage, after.storage];
   const parse = (json: string | undefined): unknown => json && comparing.redactor.json({ json: JSON.parse(json) }).json;
-  const original = new Map([...(now?.read ?? []), ...(old?.read ?? [])]);
-  const keys = [...new Set([...(old?.writes.keys() ?? []), ...(now?.writes.keys() ?? [])])];
-  const [dropped, added] = [now, old].map((side) => keys.filter((key) => !side?.writes.has(key))) as [
-    string[],
-    string[],
-  ];
+  const original = new Map([...now.read, ...old.read]);
+  const keys = [...new Set([...old.writes.keys(), ...now.writes.keys()])];
+  const [dropped, added] = [keys.filter((key) => !now.writes.has(key)), keys.filter((key) => !old.writes.has(key))];
   for (const key of keys) {
-    const [was, is] = [old, now].map((side) => (side?.writes.has(key) ? side.writes.get(key) : original.get(key)));
-    const [wrote, writes] = [old?.writes.has(key), now?.writes.has(key)];
-    if (was === is && ((wrote && writes) || original.has(key))) continue;
+    const [was, is] = [old, now].map(({ writes }) => (writes.has(key) ? writes.get(key) : original.get(key)));
+    const [wrote, writes] = [old.writes.has(key), now.writes.has(key)];
+    // If the active build wrote a key unseen, what the proposed one finds there today may be just that write's result.
+    if (was === is && (wrote ? writes || old.read.has(key) : original.has(key))) continue;
     const place = { in: "storage", name: `storage[${show(key)}]`, pattern: "a stored value" } as const;
-    const isOwn = !wrote && !old?.read.has(key) && !comparing.isKnownKey(key);
-    if (isOwn && is === undefined) continue;
-    if (was !== undefined && is !== undefined && !isOwn) {
+    const isOwn = !wrote && !old.read.has(key) && !comparing.isKnownKey(key);
+    const deletesNothing = !wrote && is === undefined && !original.has(key) && !comparing.isStored(key);
+    if (is === undefined && (isOwn || (deletesNothing && now.wereSet.has(key)))) continue;
+    if (was !== is && was !== undefined && is !== undefined && !isOwn) {
       yield* diffValues(place, parse(was), parse(is), comparing.input);
       continue;
     }
     const value = writes ? is : was;
     const change = `${writes ? "now" : "no longer"} ${value === undefined ? "deleted" : "set"}`;
+    const isInDoubt = deletesNothing || (was === is && original.has(key));
+    const doubt = isInDoubt ? ", and the record doesn't show what it held" : "";
     // A key may hold the time or a random word.
     const index = (writes ? added : dropped).indexOf(key);
     const [from, to] = [dropped[index], added[index]];
     const words =
       from && to
-        ? listChangedWords("a key", `${from}\n${old?.writes.get(from)}`, `${to}\n${now?.writes.get(to)}`)
+        ? listChangedWords("a key", `${from}\n${old.writes.get(from)}`, `${to}\n${now.writes.get(to)}`)
         : undefined;
     yield {
       in: "storage",
-      verdict: isOwn ? "extended" : "different",
+      verdict: isOwn ? "extended" : isInDoubt ? "unknown" : "different",
       summary: isOwn ? "it keeps a new key in storage" : `a stored value is ${change}`,
-      text: `${place.name} is ${change}${value === undefined ? "" : ` to ${show(parse(value))}`}`,
+      text: `${place.name} is ${change}${value === undefined ? "" : ` to ${show(parse(value))}`}${doubt}`,
       words,
     };
   }
@@ -166,7 +118,7 @@ export async function compare(before: Attempt, after: Attempt, comparing: Compar
     add((comparing.kind === "gate" ? diffDecisions : diffResults)(before.outcome, after.outcome, comparing));
     // A call that fails commits nothing.
     if (before.outcome.ok && after.outcome.ok) {
-      add(await diffFiles(old, now, comparing));
+      add(await diffFiles(old, now, comparing.redactor));
       add(diffStorage(old, now, comparing));
     }
   }

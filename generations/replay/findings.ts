@@ -1,5 +1,7 @@
 // Turns what was found about a call into the form that is stored and shown.
 import { isObject } from "../../base/json.ts";
+import { clip } from "../../base/text.ts";
+import { unifiedDiff } from "../review/diff.ts";
 import type { RecordSummary } from "../store/records.ts";
 import { byVerdict, type Difference, type Finding, type PastCall } from "./report.ts";
 import { parseStoredName } from "./subjects.ts";
@@ -7,6 +9,7 @@ import { clipJson, type Mismatch } from "./values.ts";
 
 const MAX_DIFFERENCES = 10;
 const MAX_INPUT_CHARS = 2000;
+const MAX_DIFF_CHARS = 2000;
 
 export function toPastCall({ id, tool, input, time, fingerprint }: RecordSummary): PastCall {
   const subject = parseStoredName(tool);
@@ -15,13 +18,17 @@ export function toPastCall({ id, tool, input, time, fingerprint }: RecordSummary
   return { id, ...subject, input: clipped, ...(clipped !== shown && { fingerprint }), time };
 }
 
+function toDifference({ words: _, source: __, texts, ...difference }: Mismatch): Difference {
+  return texts ? { ...difference, diff: clip(unifiedDiff(...texts, 1), MAX_DIFF_CHARS) } : difference;
+}
+
 /** `mismatches` come worst first. One of each kind is kept before any second, so that a long run hides no other. */
-export function toFinding(call: PastCall, mismatches: Mismatch[]): Finding {
+export function summarizeMismatches(mismatches: Mismatch[]): Pick<Finding, "verdict" | "differences" | "more"> {
   const firsts = [...Map.groupBy(mismatches, ({ summary }) => summary).values()].map(([first]) => first);
   const kept = new Set(new Set([...firsts, ...mismatches]).values().take(MAX_DIFFERENCES));
-  const differences = mismatches.filter((one) => kept.has(one)).map(({ words: _, source: __, ...one }) => one);
+  const differences = mismatches.filter((one) => kept.has(one)).map(toDifference);
   const more = mismatches.length - differences.length;
-  return { ...call, verdict: differences[0]?.verdict ?? "same", differences, ...(more > 0 && { more }) };
+  return { verdict: differences[0]?.verdict ?? "same", differences, ...(more > 0 && { more }) };
 }
 
 export function addDifference(finding: Finding, difference: Difference): void {

@@ -6,18 +6,17 @@ import type { Source } from "../../sandbox/effects/playback.ts";
 import { toBytes } from "../../sandbox/effects/recording.ts";
 import type { Attempt } from "./attempt.ts";
 import { describeFailure } from "./compare.ts";
-import { findWithheld } from "./for-agent.ts";
+import { summarizeMismatches } from "./findings.ts";
 import { discountNoise } from "./noise.ts";
 import type { Pair, RunOptions } from "./pair.ts";
 import { type Round as Compared, findOtherReason, reconcile } from "./reconcile.ts";
 import { type CallRecord, listMissingSources, toResult } from "./record.ts";
-import type { Finding } from "./report.ts";
+import type { Finding, PastCall } from "./report.ts";
 import { type Suspect, suspectSlowness } from "./slowness.ts";
+import { parseStoredName } from "./subjects.ts";
 import { type Mismatch, saying } from "./values.ts";
 
-export interface Judgement extends Pick<Finding, "fails" | "usedToday" | "withheld"> {
-  /** Worst first. */
-  mismatches: Mismatch[];
+export interface Judgement extends Omit<Finding, keyof Omit<PastCall, "withheld">> {
   /** Set if the active build can't run the call either, so that it shows nothing about the change. */
   isUnusable: boolean;
   slowness: Omit<Suspect, "findings">;
@@ -88,7 +87,7 @@ function listDoubted({ before, after, instead, mismatches, isUnusable }: Round):
   if (isUnusable && instead.size > 0) {
     doubted.add("files");
     if (before.playback.actions.some(({ words }) => words.startsWith("run "))) doubted.add("programs");
-    if (before.playback.storage) doubted.add("storage");
+    if (before.playback.record.stored.keys.length + before.playback.storage.read.size > 0) doubted.add("storage");
   }
   return doubted;
 }
@@ -118,11 +117,12 @@ export async function judgeCall(pair: Pair, record: CallRecord, steady: Map<stri
     const { before, after } = last;
     const isFailure = before.outcome.ok && !after.outcome.ok && !after.playback.obstacle;
     return {
-      mismatches,
+      ...summarizeMismatches(mismatches),
       isUnusable: last.isUnusable,
       ...(isFailure && mismatches.some((one) => one.in === "output" && one.verdict === "different") && { fails: true }),
       ...(attempts.some(({ playback }) => playback.consulted.size > 0) && { usedToday: true }),
-      withheld: findWithheld(pair, record, attempts),
+      ...(parseStoredName(record.tool).kind === "gate" && record.result.ok && { wasAllowed: true }),
+      withheld: pair.withheld,
       slowness: {
         excessMs: after.playback.obstacle || before.playback.obstacle ? 0 : suspectSlowness(record, before, after),
         instead: chooseTimingSources(last),

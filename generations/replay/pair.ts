@@ -8,6 +8,7 @@ import type { StoredBuild } from "../store/builds.ts";
 import { limitAgentCode, type PathFilter } from "../trial/reach.ts";
 import { type Attempt, type AttemptOptions, attempt } from "./attempt.ts";
 import { compare } from "./compare.ts";
+import { findWithheld, toStricter, type Withheld } from "./for-agent.ts";
 import type { CallRecord } from "./record.ts";
 import { listJobs, parseStoredName } from "./subjects.ts";
 import type { Mismatch } from "./values.ts";
@@ -38,7 +39,9 @@ const toNamespace = (key: string): string => key.replace(/[:/._-].*/s, "");
 export class Pair implements Disposable {
   readonly builds: Builds;
   /** What unapproved code may read of today's files. */
-  readonly reach: PathFilter;
+  readonly #reach: PathFilter;
+  /** It never lessens, since the proposed build can keep what it saw in one call, and show it in any later one. */
+  withheld: Withheld;
   readonly #deps: ReplayDependencies;
   readonly #signal: AbortSignal | undefined;
   /** Isolates are cached by build id. With ids of its own, a replay leaves those of real calls alone. */
@@ -51,11 +54,11 @@ export class Pair implements Disposable {
   constructor(deps: ReplayDependencies, builds: Builds, signal: AbortSignal | undefined) {
     this.#deps = deps;
     this.builds = builds;
-    this.reach = limitAgentCode(deps.sandbox.bounds.root);
+    this.#reach = limitAgentCode(deps.sandbox.bounds.root);
     this.#signal = signal;
   }
 
-  run(
+  async run(
     side: Side,
     record: CallRecord,
     { isolate, instead, outputs = new Map(), ...rest }: RunOptions,
@@ -67,7 +70,7 @@ export class Pair implements Disposable {
     const storage = store.storage.view(declaration.name);
     const usesFiles = (tool: string): boolean => this.#usesFiles(declaration, tool);
     const today = {
-      reach: this.reach,
+      reach: this.#reach,
       storage,
       programs: this.builds.programs,
       env: sandbox.env,
@@ -75,7 +78,7 @@ export class Pair implements Disposable {
       instead,
       outputs,
     };
-    return attempt(sandbox, { ...this.builds[side], id }, record, {
+    const attempted = await attempt(sandbox, { ...this.builds[side], id }, record, {
       ...rest,
       jobs: listJobs(declaration, parseStoredName(record.tool)),
       today,
@@ -83,6 +86,9 @@ export class Pair implements Disposable {
       warm: isolate !== "fresh",
       signal: this.#signal,
     });
+    const withheld = findWithheld(record, attempted.playback, this.#reach, side === "proposed");
+    this.withheld = toStricter(this.withheld, withheld);
+    return attempted;
   }
 
   #usesFiles(caller: Declaration, tool: string): boolean {
@@ -101,21 +107,22 @@ export class Pair implements Disposable {
   }
 
   compare({ tool, input }: CallRecord, before: Attempt, after: Attempt): Promise<Mismatch[]> {
-    const { redactor } = this.#deps.store.head;
+    const { head, storage } = this.#deps.store;
     const { kind } = parseStoredName(tool);
     return compare(before, after, {
       kind,
       input: JSON.stringify(input),
-      redactor,
+      redactor: head.redactor,
       isKnownKey: (key) => this.#isKnownKey(key),
+      isStored: (key) => storage.view(this.builds.active.declaration.name).get(key) !== undefined,
     });
   }
 
   /** Keeps what only the proposed build stored in this call, for its next ones. */
   carryStorage({ playback: old }: Attempt, { playback: now, outcome }: Attempt): void {
     if (!outcome.ok || old.obstacle || now.obstacle) return;
-    for (const [key, value] of now.storage?.writes ?? []) {
-      if (value === undefined || old.storage?.writes.has(key) || this.#isKnownKey(key)) this.#carried.delete(key);
+    for (const [key, value] of now.storage.writes) {
+      if (value === undefined || old.storage.writes.has(key) || this.#isKnownKey(key)) this.#carried.delete(key);
       else this.#carried.set(key, value);
     }
   }

@@ -2,7 +2,6 @@
 import type { Redactor } from "../../base/secrets/redactor.ts";
 import type { Attempt } from "./attempt.ts";
 import { describeFailure } from "./compare.ts";
-import { findWithheld } from "./for-agent.ts";
 import type { Pair, Side } from "./pair.ts";
 import { type CallRecord, listMissingSources } from "./record.ts";
 import type { PastCrash } from "./report.ts";
@@ -30,7 +29,7 @@ export async function findFate(pair: Pair, side: Side, record: CallRecord, redac
     : undefined;
   const fate = {
     ...describeFate(second ?? first, redactor),
-    withheld: findWithheld(pair, record, [first, second ?? first]),
+    withheld: pair.withheld,
   };
   if (fate.now !== "fixed" || (second ?? first).playback.doubted.union(instead).union(doubted).size === 0) return fate;
   // What caused the crash may be gone from today's project, and then not crashing shows nothing.

@@ -27,7 +27,7 @@ function describeWork({ outcome, playback }: Attempt): Set<string> {
   const work = {
     output: outcome.ok && outcome.output,
     files: !playback.files.overlay.isEmpty,
-    storage: playback.storage?.writes.size,
+    storage: playback.storage.writes.size,
   };
   return new Set(listFilled(work));
 }

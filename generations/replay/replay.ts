@@ -3,12 +3,12 @@ import { getSlot } from "../lifecycle/state.ts";
 import type { StoredBuild } from "../store/builds.ts";
 import type { RecordSummary } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import { toFinding, toPastCall } from "./findings.ts";
+import { summarizeMismatches, toPastCall } from "./findings.ts";
 import { type Judgement, judgeCall } from "./judge-call.ts";
 import { Pair, type ReplayDependencies } from "./pair.ts";
 import { findFate } from "./past-crash.ts";
 import { type CallRecord, withReadsOf } from "./record.ts";
-import type { Finding, PastCall, PastCrash, StoredReplay } from "./report.ts";
+import type { Difference, Finding, PastCall, PastCrash, StoredReplay } from "./report.ts";
 import { type Suspect, timeSuspects } from "./slowness.ts";
 import { listJobs, parseStoredName } from "./subjects.ts";
 import { saying } from "./values.ts";
@@ -84,9 +84,11 @@ class Replayer {
 
   async #addCall(summary: RecordSummary, progress: Progress): Promise<void> {
     const call = toPastCall(summary);
+    const add = (difference: Difference): void =>
+      void this.findings.push({ ...call, ...summarizeMismatches([difference]) });
     if (!this.#has("active", summary)) return;
     if (call.kind === "tool" && !this.#has("proposed", summary))
-      return void this.findings.push(toFinding(call, [saying("different", "output", `the tool ${call.tool} is gone`)]));
+      return add(saying("different", "output", `the tool ${call.tool} is gone`));
 
     const fingerprint = `${summary.sourceHash} ${summary.fingerprint}`;
     const earlier = progress.judged.get(fingerprint) ?? [];
@@ -98,13 +100,13 @@ class Replayer {
       earlier.push(await judgeCall(this.#pair, withReadsOf(progress.allowed, record), progress.steady));
     }
     const judgement = earlier.at(-1);
-    if (!judgement) return void this.findings.push(toFinding(call, [saying("unknown", "unrecorded", OUT_OF_TIME)]));
+    if (!judgement) return add(saying("unknown", "unrecorded", OUT_OF_TIME));
 
-    const { mismatches, isUnusable, slowness, ...facts } = judgement;
+    const { isUnusable, slowness, ...found } = judgement;
     // An older build's call that the active one can't run is out of date, once the tool has newer calls in its place.
     const isOlder = summary.sourceHash !== this.#pair.builds.active.sourceHash;
     if (isUnusable && isOlder && this.#calledSince.has(summary.tool)) return;
-    const finding = { ...toFinding(call, mismatches), ...facts };
+    const finding = { ...call, ...found };
     this.findings.push(finding);
     if (slowness.excessMs > 0 && finding.verdict !== "different")
       progress.suspects.set(judgement, {
@@ -137,6 +139,25 @@ class Replayer {
   }
 }
 
+/** Lists the records that an earlier replay's verdict still holds for. */
+function listSettled({ covered, findings, crashes }: StoredReplay, all: RecordSummary[], retry = false): Set<number> {
+  const settled = new Set(covered).intersection(new Set(all.map(({ id }) => id)));
+  if (retry) {
+    for (const { id, usedToday, verdict } of findings) if (usedToday || verdict === "unknown") settled.delete(id);
+    for (const { id, now } of crashes) if (now !== "fixed") settled.delete(id);
+  }
+  // A call that was cleared runs again before a tool's new ones, or they would miss what it leaves in a cache.
+  const cleared = new Set(
+    findings.flatMap(({ id, verdict }) => (verdict === "same" || verdict === "extended" ? id : [])),
+  );
+  for (const calls of Map.groupBy(all, ({ tool }) => tool).values()) {
+    const firstOpen = calls.findIndex(({ id }) => !settled.has(id));
+    const before = calls.slice(0, Math.max(0, firstOpen)).findLast(({ id }) => cleared.has(id));
+    if (before) settled.delete(before.id);
+  }
+  return settled;
+}
+
 /** Returns `known` itself if nothing needed replaying. Any other result is not redacted yet. */
 export async function replay(
   deps: ReplayDependencies,
@@ -150,12 +171,7 @@ export async function replay(
   const covered = all.map(({ id }) => id);
 
   const usable = known?.build === proposed.id && known.against === against ? known : undefined;
-  const mayChange = (one: Finding): boolean => one.usedToday === true || one.verdict === "unknown";
-  const redone =
-    retry && usable
-      ? [...usable.findings.filter(mayChange), ...usable.crashes.filter(({ now }) => now !== "fixed")]
-      : [];
-  const done = new Set(usable?.covered).difference(new Set(redone.map(({ id }) => id))).intersection(new Set(covered));
+  const done = usable ? listSettled(usable, all, retry) : new Set<number>();
   if (usable && done.size === covered.length && done.size === usable.covered.length) return usable;
   const keep = <Call extends PastCall>(calls: Call[] = [], added: Call[] = []): Call[] =>
     [...calls.filter(({ id }) => done.has(id)), ...added].sort((a, b) => a.id - b.id);

@@ -37,7 +37,7 @@ export interface PastCall extends Subject {
   fingerprint?: string;
   time: number;
   /** What the agent may not learn of this call's replay. See for-agent.ts. */
-  withheld?: "details" | "input" | "verdict";
+  withheld?: "details" | "verdict";
 }
 
 export interface Finding extends PastCall {
@@ -49,6 +49,8 @@ export interface Finding extends PastCall {
   fails?: true;
   /** Set if the record was not enough, so that the project as it is today was used. */
   usedToday?: true;
+  /** Set if this is a gate's call, and the gate allowed it for real. The input of any other may hold a key. */
+  wasAllowed?: true;
 }
 
 /** An input that crashed an earlier build. It has no verdict. */

@@ -107,6 +107,10 @@ export async function timeSuspects(
     const difference = record ? await confirmSlowness(pair, record, instead, confirmed > 0 ? 2 : SLOWER.runs) : UNTIMED;
     if (difference) confirmed++;
     else cleared++;
-    if (difference) for (const finding of findings) addDifference(finding, difference);
+    if (!difference) continue;
+    for (const finding of findings) {
+      addDifference(finding, difference);
+      finding.withheld = pair.withheld;
+    }
   }
 }

@@ -3,13 +3,14 @@ import { isDeepStrictEqual } from "node:util";
 import { isObject, type Json } from "../../base/json.ts";
 import { clip } from "../../base/text.ts";
 import type { Source } from "../../sandbox/effects/playback.ts";
-import { unifiedDiff } from "../review/diff.ts";
 import type { Difference } from "./report.ts";
 
 /** A difference, with what noise.ts needs to tell whether time or chance explains it. */
 export interface Mismatch extends Difference {
   /** Names each word that differs. It is absent if the two sides differ in more than their words. */
   words?: string[];
+  /** Two texts of several lines. Their `diff` is slow to make, so that waits until the difference is shown. */
+  texts?: [before: string, after: string];
   /** Set if a run on this source of today's could settle it. */
   source?: Source;
 }
@@ -21,9 +22,12 @@ export interface Place {
   pattern: string;
 }
 
+/** This bounds the work for a large result. The report shows fewer. */
+export const MAX_MISMATCHES = 1000;
 const MAX_SHOWN_CHARS = 200;
-const MAX_DIFF_CHARS = 2000;
 const MAX_WORDED_CHARS = 1_000_000;
+/** An object with more keys than this, all with values of one type, is taken for a table. */
+const MAX_FIELDS = 20;
 
 export const clipDetail = (text: string): string => clip(text, MAX_SHOWN_CHARS);
 
@@ -56,7 +60,7 @@ export function diffText({ in: where, name, pattern }: Place, before: string, af
   const summary = `${pattern} changed`;
   const common = { in: where, verdict: "different", summary, words: listChangedWords(pattern, before, after) } as const;
   if (before.includes("\n") || after.includes("\n"))
-    return { ...common, text: `${name} differs`, diff: clip(unifiedDiff(before, after, 1), MAX_DIFF_CHARS) };
+    return { ...common, text: `${name} differs`, texts: [before, after] };
   // A long line is shown from just before its first difference.
   let same = 0;
   while (same < before.length && before[same] === after[same]) same++;
@@ -68,14 +72,22 @@ export function diffText({ in: where, name, pattern }: Place, before: string, af
 const isFieldName = (key: string): boolean => /^[A-Za-z_$@][\w$-]*$/.test(key);
 const describeShape = (value: unknown): string => (isObject(value) ? `{${Object.keys(value)}}` : typeof value);
 
-/** An object whose keys are data, such as paths or names, gains an entry and not a field. */
-function judgeNewKey(key: string, value: unknown, before: Record<string, unknown>, input: string): Mismatch["verdict"] {
-  if (!isFieldName(key)) return Object.keys(before).some(isFieldName) ? "unknown" : "different";
-  const shapes = Object.values(before).map(describeShape);
-  const isLikeTheRest = shapes.length > 0 && shapes.every((shape) => shape === describeShape(value));
-  const isData =
-    (isObject(value) && shapes.length > 1) || new RegExp(`"${key.replaceAll("$", "\\$&")}"(?!:)`).test(input);
-  return isLikeTheRest && isData ? "unknown" : "extended";
+/** Judges the keys that an object gains. One whose keys are data, such as paths or names, gains an entry and not a field. */
+function createKeyJudge(
+  before: Record<string, unknown>,
+  input: string,
+): (key: string, value: unknown) => Mismatch["verdict"] {
+  const keys = Object.keys(before);
+  const [hasFields, shapes] = [keys.some(isFieldName), new Set(Object.values(before).map(describeShape))];
+  return (key, value) => {
+    if (!isFieldName(key)) return hasFields ? "unknown" : "different";
+    if (shapes.size !== 1 || !shapes.has(describeShape(value))) return "extended";
+    const isData =
+      keys.length > MAX_FIELDS ||
+      (isObject(value) && keys.length > 1) ||
+      new RegExp(`"${key.replaceAll("$", "\\$&")}"(?!:)`).test(input);
+    return isData ? "unknown" : "extended";
+  };
 }
 
 function* diffObjects(
@@ -85,12 +97,14 @@ function* diffObjects(
   input: string,
 ): Generator<Mismatch> {
   const [old, now] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
+  let judge: ReturnType<typeof createKeyJudge> | undefined;
   for (const key of new Set([...old.keys(), ...now.keys()])) {
     const step = isFieldName(key) ? `.${clip(key, 60)}` : `[${show(key)}]`;
     const [name, pattern] = [place.name + step, place.pattern + (step.startsWith(".") ? step : "[]")];
     if (old.has(key)) yield* diffValues({ ...place, name, pattern }, old.get(key), now.get(key), input);
     else {
-      const verdict = judgeNewKey(key, now.get(key), before, input);
+      judge ??= createKeyJudge(before, input);
+      const verdict = judge(key, now.get(key));
       yield { in: place.in, verdict, summary: `${pattern} is new`, text: `${name} is new: ${show(now.get(key))}` };
     }
   }

@@ -33,9 +33,9 @@ interface RecordedRun extends Pick<FinishedRun, "success"> {
   about: Pick<RunInfo, "call" | "subject"> & { signal: AbortSignal };
   /** The input before defaults were applied. */
   given?: Json;
-  /** The recorder of the plugin's gates that have already allowed this call. */
+  /** The recorder of the plugin's gates that have already allowed this call, or its subscribers that had this event. */
   earlier?: Recorder;
-  /** If the run succeeds, this takes the recorder for the next gate, and nothing is stored yet. */
+  /** If the run succeeds, this takes the recorder for the next one, and nothing is stored yet. */
   keep?(recorder: Recorder | undefined): void;
 }
 
@@ -47,6 +47,8 @@ export class Runner {
   readonly #given = new WeakMap<Call, Json>();
   /** See `RecordedRun.earlier`. The keys are build ids. */
   readonly #gating = new WeakMap<Call, Map<string, Recorder | undefined>>();
+  /** The same for subscribers, by plugin. A plugin's events are delivered one at a time, in order. */
+  readonly #delivering = new Map<string, Recorder | undefined>();
 
   constructor(options: RunnerOptions) {
     this.#options = options;
@@ -200,10 +202,17 @@ export class Runner {
   ): Promise<void> {
     const { name, version, tools, gates, subscriptions } = build.declaration;
     const success = tools.length + gates.length === 0 ? "success" : undefined;
+    // The plugin's subscribers to one event share one record, as its gates do.
+    const types = subscriptions.map(({ type }) => type as string);
+    const type = types[index] ?? "";
+    const earlier = index > types.indexOf(type) ? this.#delivering.get(name) : undefined;
+    this.#delivering.delete(name);
     const result = await this.#runRecorded(build, { type: "event", index }, event, {
-      subject: { kind: "subscriber", tool: subscriptions[index]?.type ?? "" },
+      subject: { kind: "subscriber", tool: type },
       about: { subject, signal },
       success,
+      earlier,
+      keep: index < types.lastIndexOf(type) ? (recorder) => this.#delivering.set(name, recorder) : undefined,
     });
     if (result.ok) return;
     const text = `A subscriber failed: ${result.error.message}`; // No caller would see it, so it is logged.

@@ -37,12 +37,22 @@ export interface Action {
   summary: string;
   /** What doing it for real would change outside the call. */
   changes: "nothing" | "maybe" | "surely";
+  /** What it reads or changes: `PROJECT`, or a host and a path, as in "example.com/a/". It ends in a slash. */
+  target: string;
+  /** The build's permissions that it may need, but that a replay can't check, such as a program's `write`. */
+  grants?: Record<"write" | "net", string[]>;
   /** Parts of the request that the key leaves out, such as headers, by their names. The reply may depend on them. */
   conditions?: Record<string, string>;
   hasCredentials?: boolean;
   /** Set if a run on this source of today's would show what the action changes. */
   source?: Source;
 }
+
+/** The target of programs, tools and databases, and of reading a file that they may change. */
+export const PROJECT = "./";
+
+/** Whether a change to one target may show in the other. */
+export const overlaps = (a: string, b: string): boolean => a.startsWith(b) || b.startsWith(a);
 
 export interface PlaybackOptions {
   today?: Today;
@@ -56,6 +66,7 @@ export interface PlaybackOptions {
   isRandom?: boolean;
 }
 
+const places = new WeakMap<RecordedReply[], Map<RecordedReply, number>>();
 const repliesByKey = new WeakMap<RecordedReply[], Map<string, RecordedReply[]>>();
 
 /** Gives a recorded call's replies to a build. Requests are matched by key, not by order, and none has a real effect. */
@@ -76,13 +87,24 @@ export class Playback<Granted = unknown> implements Disposable {
   /** Those up to the obstacle, if there is one. */
   readonly actions: Action[] = [];
   /** What the call wrote to storage, and what it found there before. `undefined` stands for no value. */
-  storage: Record<"writes" | "read", Map<string, string | undefined>> | undefined;
+  readonly storage = {
+    writes: new Map<string, string | undefined>(),
+    read: new Map<string, string | undefined>(),
+    /** The keys that it set, even if it then deleted them. */
+    wereSet: new Set<string>(),
+  };
+  /** What the build took for granted about files, as in "out/a was absent", where the record doesn't say. */
+  readonly guesses = new Set<string>();
   /** How long the replies that it got took for real, added up. */
   waitedMs = 0;
   /** Whether a program really ran for it. */
   hasRunProgram = false;
+  /** Whether it listed keys of today's storage, even if it found none. */
+  hasListedStorage = false;
   #files: { layer: RecordedLayer; overlay: Overlay } | undefined;
   #fileChanges: Hash | undefined;
+  /** The replies that were given to actions that may change something, with each action's target. */
+  readonly #changeReplies = new Map<RecordedReply, string>();
 
   constructor(plugin: Plugin<Granted>, bounds: Bounds, record: RecordedCall, options: PlaybackOptions = {}) {
     this.plugin = plugin;
@@ -145,18 +167,36 @@ export class Playback<Granted = unknown> implements Disposable {
     return denied(`A replay can't ${action}.`);
   }
 
-  /** Repeats of a request get its replies in order, and the last is reused once they run out. */
-  next(asked: string, replies = this.replies.get(asked)): RecordedReply | undefined {
+  /** Whether the build has made a change to `target` that the recorded call made between these two replies. */
+  #hasChangedBetween(target: string, earlier?: RecordedReply, later?: RecordedReply): boolean {
+    if (!earlier || !later || this.#changeReplies.size === 0) return false;
+    const { answers } = this.record;
+    const order = places.get(answers) ?? new Map(answers.map((reply, index) => [reply, index]));
+    places.set(answers, order);
+    return answers.slice(order.get(earlier), order.get(later)).some((reply) => {
+      const changed = this.#changeReplies.get(reply);
+      return changed !== undefined && overlaps(changed, target);
+    });
+  }
+
+  /**
+   * Repeats of a request get its replies in order, and the last is reused once they run out. With `target`, which the
+   * request reads, it skips those from before a change that the build has already made.
+   */
+  next(asked: string, replies = this.replies.get(asked), target?: string): RecordedReply | undefined {
     if (!replies?.length) return undefined;
-    const index = this.taken.get(asked) ?? 0;
+    let index = this.taken.get(asked) ?? 0;
+    while (target && this.#hasChangedBetween(target, replies[index], replies[index + 1])) index++;
     this.taken.set(asked, index + 1);
     return replies[Math.min(index, replies.length - 1)];
   }
 
   /** Returns the next reply, or throws it if it was an error. `summary` names the kind of request, as "GET" does. */
-  async take(asked: string, summary?: string): Promise<RecordedReply> {
-    const reply = this.next(asked);
+  async take(asked: string, action?: Action, summary?: string): Promise<RecordedReply> {
+    const onlyReads = action?.changes === "nothing";
+    const reply = this.next(asked, undefined, onlyReads ? action.target : undefined);
     if (!reply) throw this.missing(asked, summary);
+    if (action && !onlyReads) this.#changeReplies.set(reply, action.target);
     const [start, end] = reply.span ?? [0, 0];
     this.waitedMs += end - start;
     if (this.options.isPaced && end > start) await sleep(end - start);

@@ -1,5 +1,5 @@
 import type { Handler } from "./handler.ts";
-import type { Action, Playback } from "./playback.ts";
+import { type Action, type Playback, PROJECT } from "./playback.ts";
 import { measureSpan, type Recorder } from "./recording.ts";
 
 /**
@@ -8,7 +8,7 @@ import { measureSpan, type Recorder } from "./recording.ts";
  */
 export const recordedBy = <Request, Response>(
   toKey: (request: Request) => string,
-  describe: (request: Request, playback: Playback) => Omit<Action, "key" | "words">,
+  describe: (request: Request, playback: Playback) => Omit<Action, "key" | "words" | "target">,
 ): {
   record(handler: Handler<Request, Response>, recorder: Recorder): Handler<Request, Response>;
   replay(playback: Playback): Handler<Request, Response>;
@@ -20,7 +20,8 @@ export const recordedBy = <Request, Response>(
   },
   replay: (playback) => async (request) => {
     const key = toKey(request);
-    playback.noteAction({ ...describe(request, playback), key, words: key });
-    return ((await playback.take(key)).value ?? null) as Response;
+    const action = { ...describe(request, playback), key, words: key, target: PROJECT };
+    playback.noteAction(action);
+    return ((await playback.take(key, action)).value ?? null) as Response;
   },
 });

@@ -117,20 +117,64 @@ test("a granted program runs again, read-only and offline, so its evidence outli
 test("unapproved code gets no file of keys from today, and the agent learns nothing of today's storage", async () => {
   const t = await start({ "in/a": "A", "in/.env": "TOKEN=abc" });
   const cases = {
-    key: ["return 1;", 'return fs.readFileSync("in/.env", "utf8").includes("abc") ? 1 : 2;'],
-    hit: ["return 1;", 'return (await call.storage.get("private")) === "abc" ? 1 : 2;'],
-    miss: ["return 1;", 'return await call.storage.get("private");'],
     absent: ["return 1;", 'return (await call.storage.get("setting")) ?? 1;'],
     store: Array(2).fill('await call.storage.set("private", "abc");'),
+    key: ["return 1;", 'return fs.readFileSync("in/.env", "utf8").includes("abc") ? 1 : 2;'],
+    hit: ["return 1;", 'return (await call.storage.get("private")) === "abc" ? 1 : 2;'],
+    miss: ["return 1;", 'return (kept = await call.storage.get("private"));'],
+    later: ["return 1;", "return kept;"],
   };
-  const { replay } = await reviewCases(t, { permissions: { read: ["in/**", "in/.env"] } }, cases);
+  const { replay } = await reviewCases(
+    t,
+    { top: "let kept: any;", permissions: { read: ["in/**", "in/.env"] } },
+    cases,
+  );
   expect(verdictsOf(replay)).toEqual({
     key: ["unknown", "a replay can't give in/.env, a file of keys, to unapproved code"],
     miss: ["different", 'output was 1, and is now "abc"'],
+    later: ["different", 'output was 1, and is now "abc"'],
   });
   const [told] = (await t.output("plugin_propose")).waiting;
-  expect(told.replay).toMatchObject({ same: 2, different: 0, unknown: 3 });
+  expect(told.replay).toMatchObject({ same: 2, different: 0, unknown: 4 });
   expect(JSON.stringify(told)).not.toContain("abc");
+});
+
+test("what the record doesn't show of a changed path or key is not taken from the call's own result", async () => {
+  const names = ["file", "dir/a", "dir2/a", "built/stale", "built2/stale", "there", "taken", "touched"];
+  const t = await start(Object.fromEntries(names.map((name) => [`w/${name}`, name])));
+  const [clear, build] = [
+    (dir) => `fs.rmSync("${dir}", { recursive: true });`,
+    (dir) => `fs.mkdirSync("${dir}", { recursive: true });`,
+  ];
+  const write = (path, flag) => `try { fs.writeFileSync("${path}", "x", { flag: "${flag}" }); } catch { return "no"; }`;
+  const [set, remove] = [
+    (key) => `await call.storage.set("${key}", 1);`,
+    (key) => `await call.storage.delete("${key}");`,
+  ];
+  const cases = {
+    copied: ['fs.renameSync("w/file", "w/b");', 'fs.copyFileSync("w/file", "w/b"); fs.unlinkSync("w/file");'],
+    folder: Array(2).fill('fs.renameSync("w/dir", "w/moved");'),
+    emptied: ['fs.renameSync("w/dir2", "w/moved2");', `${clear("w/dir2")} fs.mkdirSync("w/moved2");`],
+    stale: [clear("w/built") + build("w/built"), build("w/built")],
+    byName: [
+      clear("w/built2") + build("w/built2"),
+      'for (const name of fs.readdirSync("w/built2")) fs.rmSync("w/built2/" + name);',
+    ],
+    forced: ['try { fs.unlinkSync("w/none"); } catch {}', 'fs.rmSync("w/none", { force: true });'],
+    unforced: ['fs.rmSync("w/none2", { force: true });', 'fs.rmSync("w/none2");'],
+    exclusive: [write("w/there", "w"), write("w/there", "wx")],
+    overwrites: [write("w/taken", "wx"), write("w/taken", "w")],
+    touch: ['fs.utimesSync("w/touched", 5, 5);', ""],
+    slash: ['fs.readFileSync("w/touched");', 'fs.readFileSync("w/touched/");'],
+    once: [set("k:1"), `if (!(await call.storage.get("k:1"))) ${set("k:1")}`],
+    scratch: ["", set("k:2") + remove("k:2")],
+    deletes: ["", remove("k:3")],
+  };
+  const { replay } = await reviewCases(t, { permissions: { read: ["w/**"], write: ["w/**"] } }, cases);
+  expect(Object.fromEntries(replay.calls.map(({ input, verdict }) => [input.do, verdict]))).toEqual({
+    ...{ emptied: "different", overwrites: "different", touch: "different", slash: "different" },
+    ...{ stale: "unknown", unforced: "unknown", exclusive: "unknown", once: "unknown", deletes: "unknown" },
+  });
 });
 
 test("new SQL runs on a copy of today's database", async () => {

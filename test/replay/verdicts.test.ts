@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
-import { start } from "../trial/support.ts";
-import { reviewCases, verdictsOf } from "./support.ts";
+import { start, startServer } from "../trial/support.ts";
+import { reviewCases, toVersion, verdictsOf } from "./support.ts";
 
 test("a gained field is extended, and time and chance raise no alarm but hide no change", async () => {
   const t = await start();
@@ -11,6 +11,9 @@ test("a gained field is extended, and time and chance raise no alarm but hide no
     field: ["return [{ a: 1 }];", "return [{ a: 1, b: 2 }];"],
     both: ["return { a: 1 };", "return { a: 2, b: 2 };"],
     entry: ['return { "a.ts": 1 };', 'return { "a.ts": 1, "b.ts": 1 };'],
+    table: [30, 31].map(
+      (length) => `return Object.fromEntries(Array.from({ length: ${length} }, (_, n) => ["k" + n, n]));`,
+    ),
     order: ["return [1, 2];", "return [2, 1];"],
     stored: ['await call.storage.set("k", { a: 1 });', 'await call.storage.set("k", { a: 1, b: 2 });'],
     extra: ["", 'await call.storage.set("k:2", 1);'],
@@ -22,9 +25,18 @@ test("a gained field is extended, and time and chance raise no alarm but hide no
   const { replay } = await reviewCases(t, {}, cases);
   const verdicts = Object.entries(verdictsOf(replay)).map(([name, [verdict]]) => [name, verdict]);
   expect(Object.fromEntries(verdicts)).toEqual({
-    ...{ field: "extended", stored: "extended", dice: "unknown" },
+    ...{ field: "extended", stored: "extended", dice: "unknown", table: "unknown" },
     ...Object.fromEntries(["both", "entry", "order", "extra", "expiry", "label"].map((name) => [name, "different"])),
   });
+});
+
+test("a missing file is the same failure, whichever request meets it first", async () => {
+  const t = await start();
+  const plugin = (version, work) => ({ version, work, permissions: { read: ["*"] } });
+  await t.install(plugin("1.0.0", 'fs.readFileSync("none");'));
+  await t.rho.call("work", {});
+  expect((await t.reviewed(plugin("1.0.1", 'fs.statSync("none");'))).replay.same).toBe(1);
+  expect((await t.reviewed(plugin("1.0.2", 'fs.statSync("other");'))).replay.different).toBe(1);
 });
 
 test("state that carries from call to call shows a stale cache, and no alarm for a sound one", async () => {
@@ -51,6 +63,8 @@ test("state that carries from call to call shows a stale cache, and no alarm for
   expect(await counts("1.0.2", stored('"cache"'))).toEqual({ same: 2, extended: 1, different: 1 });
   const memoized = 'if (!memo.has("n")) memo.set("n", input.n * 2); return memo.get("n");';
   expect(await counts("1.0.3", memoized)).toEqual({ same: 3, extended: 0, different: 1 });
+  await t.output("work", { n: 3 }); // A call made since the proposal meets the stale cache too.
+  expect((await t.rho.review()).changes[0].replay.different).toBe(2);
 });
 
 test("like calls are grouped, identical ones are listed once, and a tool with no evidence is named", async () => {
@@ -117,6 +131,65 @@ test("gates are compared by what they decide, however they are split, and subscr
     { summary: "it now allows what it vetoed", count: 2 },
   ]);
   expect((await t.app.plugins.show("guard")).calls).toBe(0);
+});
+
+test("each of a plugin's gates and subscribers counts, not only the last", async () => {
+  const [t, server] = [await start(), await startServer()];
+  const gate = (body) => `ctx.gate(["work"], async (_, call) => { ${body} });`;
+  const count = (step) => gate(`await call.storage.set("n", ${step});`);
+  const post = (path) =>
+    `ctx.on("tool.end", async () => void (await fetch("${server.url}/${path}", { method: "POST" })));`;
+  const guard = (version, ...gates) => ({
+    ...{ name: "guard", version, permissions: { net: [server.host] } },
+    setup: [...gates, post("a"), post("b")].join("\n"),
+  });
+  const second = gate('await call.storage.get("n");');
+  await t.install({ work: "return 1;" }, guard("1.0.0", count(1), second));
+  await t.output("work");
+  await expect.poll(async () => (await t.app.plugins.records({})).records.length).toBe(3);
+  expect((await t.reviewed(guard("1.0.1", count(1)))).replay).toMatchObject({ same: 2, calls: [] });
+  expect((await t.reviewed(guard("1.0.2", count(2), second))).replay).toMatchObject({ same: 1, different: 1 });
+});
+
+test("a reply holds only on the same side of a change, and with the permissions that it was made with", async () => {
+  const posts = new Set();
+  const server = createServer(({ method, url }, response) =>
+    response.end(String(method === "POST" ? !posts.add(url) : posts.has(url))),
+  );
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  const host = `127.0.0.1:${server.address().port}`;
+  const t = await start({ "in/a": "new", "out/a": "old" });
+  await t.app.secrets.set("KEY", "0123456789abcdef");
+  const top = `const get = async (path: string, init = {}) => (await fetch("http://${host}/" + path, init)).text();
+    const post = (path: string, body?: any) => get(path, { method: "POST", body });`;
+  const [copy, read] = ['await call.exec("cp", ["in/a", "out/a"]);', 'fs.readFileSync("out/a", "utf8")'];
+  const cases = {
+    early: ['await post("a"); return get("a");', 'const got = await get("a"); await post("a"); return got;'],
+    unrelated: ['await post("b"); return get("c");', 'const got = await get("c"); await post("b"); return got;'],
+    dropped: ['await get("d"); await post("d"); return get("d");', 'await post("d"); return get("d");'],
+    form: ['await post("e", new URLSearchParams("a=1&b=2"));', 'await post("e", new URLSearchParams("b=2&a=1"));'],
+    unbuilt: [`${copy} return ${read};`, `const got = ${read}; ${copy} return got;`],
+    secret: Array(2).fill('await get("f", { headers: { authorization: call.secret("KEY") } });'),
+  };
+  const permissions = {
+    net: [host, "a.test"],
+    exec: ["cp"],
+    read: ["out/**"],
+    write: ["out/**"],
+    secrets: { KEY: [host] },
+  };
+  const doubt = ["unknown", expect.stringContaining("the number of changes before it")];
+  expect(verdictsOf((await reviewCases(t, { top, permissions }, cases)).replay)).toEqual({
+    early: doubt,
+    unbuilt: doubt,
+  });
+
+  const narrowed = { ...permissions, write: ["other/**"], secrets: { KEY: ["a.test"] } };
+  expect(verdictsOf((await t.reviewed(toVersion({ top, permissions: narrowed }, cases, 0))).replay)).toEqual({
+    unbuilt: ["unknown", "it would run cp in/a out/a, without access to out/**"],
+    secret: ["different", expect.stringContaining("without its credentials")],
+  });
 });
 
 test("a call that became many times slower is different, but one slow run is not", async () => {

@@ -16,6 +16,10 @@ export interface Fact {
   parts?: RecordedReply[];
   /** The entries that the recorded build could see. */
   entries?: FileEntry[];
+  /** Where the call moved it, and so where it may be today. */
+  movedTo?: string;
+  /** Set if the call removed it, which with `force` also works if nothing is there. */
+  mayBeAbsent?: true;
 }
 
 /** The call's own changes to files. */
@@ -83,9 +87,11 @@ function findFacts(replies: RecordedReply[], root: string): Map<string, Fact> {
       return;
     }
     // With `force`, a removal also succeeds on a missing path, so it says nothing of the folder above.
-    if (verb === "remove" && !facts.has(made) && !isAtOrUnder(changed, made)) facts.set(made, { kind: "something" });
+    if (verb === "remove" && !facts.has(made) && !isAtOrUnder(changed, made))
+      facts.set(made, { kind: "something", mayBeAbsent: true });
     if (verb !== "remove") learnOfFolder(dirname(made));
     if (["mkdir", "symlink", "link"].includes(verb)) learn(made, { kind: null });
+    else if (verb === "rename") learn(first, { kind: "something", movedTo: target });
     else if (verb !== "write" && verb !== "remove") learn(first, { kind: "something" });
     changed.add(made).add(verb === "rename" ? first : made);
   }
@@ -97,6 +103,8 @@ function findFacts(replies: RecordedReply[], root: string): Map<string, Fact> {
     const real = resolve(root, path);
     if (CHANGE_KEY.test(asked)) {
       if (!error) learnFromChange(reply, verb, recursive !== undefined);
+      else if (verb === "remove" && error.code === "ENOENT") learn(real, { kind: null });
+      else if (verb === "write" && error.code === "EEXIST") learn(real, { kind: "something" });
     } else if (error) {
       if (error.code === "ENOENT" && !error.isRefusal) learn(real, { kind: null });
     } else if (verb === "read") learn(real, { kind: "file", content, mode: (value as RecordedPart | null)?.mode });

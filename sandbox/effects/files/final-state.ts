@@ -1,6 +1,7 @@
 // Says how a replayed call left each file, in a form that doesn't depend on the steps by which it got there.
 import { createHash } from "node:crypto";
 import { relative } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { MB } from "../../../base/bytes.ts";
 import { orUndefined } from "../../../base/fallback.ts";
 import type { Playback } from "../playback.ts";
@@ -27,6 +28,10 @@ export interface FinalState {
   /** The whole content if it is known, and otherwise what the call added. */
   bytes?: Buffer;
   mode?: number;
+  /** The time of its last change, and whether the call set that itself. */
+  time?: { ms: number; isSet: boolean };
+  /** Set if it is a folder that the call emptied, and the record doesn't show what was in it. */
+  isEmptiedBlindly?: boolean;
 }
 
 type Files = Playback["files"];
@@ -42,7 +47,12 @@ async function findOriginal(real: string, sides: Files[]): Promise<Buffer | unde
   return undefined;
 }
 
-function readOwn({ overlay }: Files, node: OverlayFile, start: number, original: Buffer = Buffer.alloc(0)): Buffer {
+async function readOwn(
+  { overlay }: Files,
+  node: OverlayFile,
+  start: number,
+  original: Buffer = Buffer.alloc(0),
+): Promise<Buffer> {
   const { size } = node.stat;
   const readChunk = (position: number): Buffer => {
     const bytes = Buffer.alloc(Math.min(MAX_HELD_BYTES, size - position));
@@ -54,7 +64,10 @@ function readOwn({ overlay }: Files, node: OverlayFile, start: number, original:
   };
   if (size - start <= MAX_HELD_BYTES) return readChunk(start);
   const digest = createHash("sha256");
-  for (let position = start; position < size; position += MAX_HELD_BYTES) digest.update(readChunk(position));
+  for (let position = start; position < size; position += MAX_HELD_BYTES) {
+    digest.update(readChunk(position));
+    await nextTurn();
+  }
   return Buffer.from(`(${size - start} bytes, with the SHA-256 hash ${digest.digest("hex")})`);
 }
 
@@ -63,19 +76,22 @@ async function describe(real: string, root: string, own: Files, sides: Files[]):
   const [node, before] = [orUndefined(() => overlay.get(real)), orUndefined(() => layer.stat(real))];
   if (!node) return { how: before ? "removed" : "left as it was" };
   const { stat, base, target } = node;
-  const mode = stat.mode & 0o777;
-  if (stat.kind === "directory")
-    return { how: before?.kind === "directory" ? "left as it was" : "made a folder", mode };
+  const marks = { mode: stat.mode & 0o777, time: { ms: stat.mtimeMs, isSet: node.hasNewTimes === true } };
+  if (stat.kind === "directory") {
+    const wasFolder = before?.kind === "directory";
+    const isEmptiedBlindly = wasFolder && (base !== real || layer.listed.has(real)) && !layer.find(real)?.entries;
+    return { how: wasFolder ? "left as it was" : "made a folder", ...marks, isEmptiedBlindly };
+  }
   if (target !== undefined) return { how: `linked to ${target}` };
   const original = base === undefined ? undefined : await findOriginal(base, sides);
   const untouched = base === real && isUnchanged({ ...node, hasNewMode: false, hasNewTimes: false });
   if (base === undefined || original) {
-    return { how: untouched ? "left as it was" : "written", bytes: readOwn(own, node, 0, original), mode };
+    return { how: untouched ? "left as it was" : "written", bytes: await readOwn(own, node, 0, original), ...marks };
   }
-  if (untouched) return { how: "left as it was", mode };
+  if (untouched) return { how: "left as it was", ...marks };
   const how =
     base !== real ? (`moved from ${relative(root, base)}` as const) : node.isPatched ? "patched" : "appended to";
-  return { how, bytes: readOwn(own, node, node.isPatched ? 0 : node.baseBytes), mode };
+  return { how, bytes: await readOwn(own, node, node.isPatched ? 0 : node.baseBytes), ...marks };
 }
 
 /** Yields each path that either call changed, with how each left it. A call that failed changed nothing. */
@@ -88,5 +104,6 @@ export async function* listFinalStates(
   for (const { layer } of sides) layer.isQuiet = true;
   for (const real of new Set(sides.flatMap(({ overlay }) => [...overlay.changes()].map(([path]) => path)))) {
     yield [relative(root, real), await describe(real, root, old, sides), await describe(real, root, now, sides)];
+    await nextTurn();
   }
 }

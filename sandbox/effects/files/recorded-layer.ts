@@ -33,6 +33,8 @@ export class RecordedLayer implements FileLayer {
   isQuiet = false;
   /** The files that the build has read from today's disk. */
   readonly readToday = new Set<string>();
+  /** The folders that the build has listed through this layer. */
+  readonly listed = new Set<string>();
   /** How many requests the layer has answered. Each takes longer than a recorded reply does. */
   lookups = 0;
   readonly #options: Options;
@@ -62,8 +64,27 @@ export class RecordedLayer implements FileLayer {
 
   /** Settles what was at a path that the record leaves open. */
   assume(real: string, kind: FileKind | null): void {
-    const isOpen = (this.find(real) ?? { kind: "something" }).kind === "something";
+    const fact = this.find(real);
+    const isOpen = !fact || (fact.kind === "something" && (kind !== null || fact.mayBeAbsent));
     if (isOpen && !this.readToday.has(real)) this.#assumed.set(real, { kind });
+  }
+
+  /** Whether the record leaves open if anything was at this path, and the layer answers all the same. */
+  isGuess(real: string): boolean {
+    return this.#assumed.get(real)?.kind === null || this.find(real)?.mayBeAbsent === true;
+  }
+
+  /** Returns where the entry is today: what the recorded call moved is looked for at its new place. */
+  #follow(real: string): string {
+    const { record, bounds } = this.#options;
+    const facts = record && getFacts(record.answers, bounds.root);
+    for (let above = real; facts && above.length > bounds.root.length; above = dirname(above)) {
+      const movedTo = facts.get(above)?.movedTo;
+      // A link that leads elsewhere today must not give the build a file that its permissions don't cover.
+      if (movedTo && orUndefined(() => DISK.locate(movedTo, true)) === movedTo)
+        return movedTo + real.slice(above.length);
+    }
+    return real;
   }
 
   #hasChanged({ ctimeMs, mtimeMs }: Pick<FileStat, "ctimeMs" | "mtimeMs">): boolean {
@@ -83,7 +104,8 @@ export class RecordedLayer implements FileLayer {
     const path = this.#show(real);
     if (!reach) throw missing(`${verb} ${path}`);
     onConsult();
-    if (today && !reach(path)) throw cannotReplay(`give ${path}, a file of keys, to unapproved code`);
+    if (today && !(reach(path) && reach(this.#show(this.#follow(real)))))
+      throw cannotReplay(`give ${path}, a file of keys, to unapproved code`);
     if (today && this.#hasChanged(today) && (verb !== "stat" || today.kind !== "directory")) onDoubt();
   }
 
@@ -100,10 +122,10 @@ export class RecordedLayer implements FileLayer {
     if (!this.isQuiet) this.lookups++;
     const fact = this.find(real);
     if (fact?.kind === null) throw errnoError("ENOENT");
-    const today = orUndefined(() => DISK.stat(real));
+    const today = orUndefined(() => DISK.stat(this.#follow(real)));
     if (!fact || (today?.kind === "symlink" && fact.stat?.kind !== "symlink")) {
       this.#admit("stat", real, today);
-      return today ?? DISK.stat(real);
+      return today ?? DISK.stat(this.#follow(real));
     }
     if (fact.stat) return fact.stat;
     const kind = fact.kind === "something" ? (today?.kind ?? "file") : fact.kind;
@@ -137,7 +159,7 @@ export class RecordedLayer implements FileLayer {
   }
 
   #admitFromDisk(verb: string, real: string, fact: Fact | undefined): void {
-    const today = orUndefined(() => DISK.stat(real));
+    const today = orUndefined(() => DISK.stat(this.#follow(real)));
     this.#admit(verb, real, today);
     if (today || !fact) return;
     this.#options.onDoubt();
@@ -145,12 +167,12 @@ export class RecordedLayer implements FileLayer {
   }
 
   async read(real: string, given: string): Promise<Buffer> {
-    return this.#prepareRead(real) ?? DISK.read(real, given);
+    return this.#prepareRead(real) ?? DISK.read(this.#follow(real), given);
   }
 
   open(real: string, given: string): FileReader {
     const content = this.#prepareRead(real);
-    if (!content) return DISK.open(real, given);
+    if (!content) return DISK.open(this.#follow(real), given);
     return { read: async (position, length) => content.subarray(position, position + length), [Symbol.dispose]() {} };
   }
 
@@ -159,10 +181,12 @@ export class RecordedLayer implements FileLayer {
     const { reach, onDoubt } = this.#options;
     const fact = this.find(real);
     const recorded = fact?.entries;
-    if (this.isQuiet && !recorded && !DISK.isFolder(real)) return [];
+    const place = this.#follow(real);
+    if (!this.isQuiet) this.listed.add(real);
+    if (this.isQuiet && !recorded && !DISK.isFolder(place)) return [];
     if (!recorded && !this.isQuiet) this.#admitFromDisk("list", real, fact);
     // A recorded listing lacks what the recorded build had no permission for.
-    const today = [...(DISK.isFolder(real) ? DISK.entries(real) : [])].filter(({ name, kind }) => {
+    const today = [...(DISK.isFolder(place) ? DISK.entries(place) : [])].filter(({ name, kind }) => {
       const path = join(real, name);
       return recorded ? !this.#couldSee(path, kind) && !this.find(path) : this.find(path)?.kind !== null;
     });
@@ -180,7 +204,7 @@ export class RecordedLayer implements FileLayer {
 
   isFolder(real: string): boolean {
     const kind = this.find(real)?.kind;
-    return kind === undefined || kind === "something" ? DISK.isFolder(real) : kind === "directory";
+    return kind === undefined || kind === "something" ? DISK.isFolder(this.#follow(real)) : kind === "directory";
   }
 
   requireWritable(real: string): void {

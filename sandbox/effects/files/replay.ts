@@ -5,7 +5,7 @@ import { errorCode } from "../../../base/errors.ts";
 import { orUndefined } from "../../../base/fallback.ts";
 import type { Json } from "../../../base/json.ts";
 import { type EffectContext, type EffectReply, type Handler, SystemError } from "../handler.ts";
-import type { Playback } from "../playback.ts";
+import { type Playback, PROJECT } from "../playback.ts";
 import { pathFromRoot, type RecordedReply, toBytes } from "../recording.ts";
 import { toFileError } from "./errors.ts";
 import { type Changes, getChanges } from "./facts.ts";
@@ -23,6 +23,7 @@ import {
   isContentRead,
   isReadAhead,
   listPaths,
+  type ReadAheadEffect,
 } from "./requests.ts";
 import { createTempHandler, routeFiles } from "./route.ts";
 import { type FilePermissions, FileRules } from "./rules.ts";
@@ -41,9 +42,16 @@ function findPart(parts: RecordedReply[], position: number): { bytes: Buffer; re
   return undefined;
 }
 
+/** Whether a change has an option that its key doesn't show, and that keeps it from failing with this code. */
+const ignores = (effect: FileEffect, code: string): boolean =>
+  effect.op === "fs.remove"
+    ? code === "ENOENT" && effect.force === true
+    : effect.op === "fs.write" && code === "EEXIST" && !effect.exclusive;
+
 class FileReplay {
   readonly #playback: Playback<FilePermissions>;
   readonly #root: string;
+  readonly #rules: FileRules;
   readonly #files: FileOperations;
   readonly #changes: Changes;
   /** The globs that the build has gained over the recorded one. */
@@ -61,6 +69,7 @@ class FileReplay {
     const [old, now] = [playback.record.globs, playback.plugin.permissions];
     this.#playback = playback;
     this.#root = rules.root;
+    this.#rules = rules;
     this.#files = new FileOperations(rules, playback.files.overlay);
     this.#changes = getChanges(playback.record.answers, rules.root);
     this.#gained = { read: globsAdded(old.read, now.read), write: globsAdded(old.write, now.write) };
@@ -71,11 +80,22 @@ class FileReplay {
     const asked = toKey(effect, this.#root);
     try {
       if (isChange(effect)) return await this.#change(effect, asked);
-      const recorded = this.answer(effect, asked, (key) => this.#listValid(effect, key));
+      if (this.#mayBeOutput(effect.path)) {
+        const key = `read ${pathFromRoot(this.#root, effect.path)}`;
+        this.#playback.noteAction({ key, words: asked, summary: "read a file", changes: "nothing", target: PROJECT });
+      }
+      // A key doesn't show the slash of `file/`, which fails.
+      const isOdd = isContentRead(effect) && effect.path.endsWith("/");
+      const recorded = isOdd ? undefined : this.answer(effect, asked, (key) => this.#listValid(effect, key));
       return recorded ?? (await this.#files.perform(effect, signal));
     } catch (error) {
       throw toFileError(error, effect);
     }
+  }
+
+  /** Whether a program or a tool of the call may have written this path, so that it matters when it is read. */
+  #mayBeOutput(path: string): boolean {
+    return this.#changes.hasDelegated && this.#rules.may("write", resolve(this.#root, path));
   }
 
   #opens(globs: string[], effect: FileEffect): boolean {
@@ -114,7 +134,7 @@ class FileReplay {
   }
 
   #take(key: string, replies: RecordedReply[]): RecordedReply | undefined {
-    const reply = this.#playback.next(key, replies);
+    const reply = this.#playback.next(key, replies, PROJECT);
     if (reply?.error) throw new SystemError(reply.error);
     return reply;
   }
@@ -158,12 +178,26 @@ class FileReplay {
     return { payload: part.bytes.subarray(0, length), value };
   }
 
-  /** The recorded call made this change, so what today's disk holds at its path is the result, and not the start. */
-  #assumeStart(effect: FileEffect): void {
+  /** Where the recorded call made a change, what today's disk holds is the result, and not the start. */
+  #assumeStart(effect: FileEffect, isRecorded: boolean): void {
     const { layer } = this.#playback.files;
     const real = this.#files.locate(effect.path, followsLink(effect));
+    const creates = effect.op === "fs.mkdir" || (effect.op === "fs.write" && effect.exclusive);
+    if (creates && this.#changes.paths.has(real) && !layer.find(real)) layer.assume(real, null);
+    if (!isRecorded) return;
     if (effect.op === "fs.write" && (effect.exclusive || !effect.append)) layer.assume(real, null);
     if (effect.op === "fs.remove" && effect.as === "rmdir") layer.assume(real, "directory");
+    if (effect.op === "fs.rename") layer.assume(this.#files.locate(effect.to, false), null);
+  }
+
+  /** A key doesn't show `wx` or `force`. Notes when a change works only if the layer guessed right about its path. */
+  #noteGuess(effect: FileEffect): void {
+    const needsAbsent = effect.op === "fs.write" && effect.exclusive;
+    if (!needsAbsent && (effect.op !== "fs.remove" || effect.force)) return;
+    const { files, guesses } = this.#playback;
+    const real = this.#files.locate(effect.path, false);
+    if (!files.overlay.covers(real) && files.layer.isGuess(real))
+      guesses.add(`${pathFromRoot(this.#root, real)} was ${needsAbsent ? "absent" : "there"}`);
   }
 
   async #change(effect: FileEffect, asked: string): Promise<EffectReply> {
@@ -172,8 +206,10 @@ class FileReplay {
     layer.isQuiet = true;
     try {
       const recorded = playback.next(asked, this.#listRecorded(effect, asked));
-      if (recorded?.error && this.#matchesSoFar) throw new SystemError(recorded.error);
-      if (recorded && !recorded.error) this.#assumeStart(effect);
+      if (recorded?.error && this.#matchesSoFar && !ignores(effect, recorded.error.code))
+        throw new SystemError(recorded.error);
+      this.#assumeStart(effect, recorded !== undefined && !recorded.error);
+      this.#noteGuess(effect);
       const isExpected = this.#matchesSoFar && recorded && this.#changes.keys[this.#changesMade] === asked;
       const reply = await this.#files.perform(effect).catch((error: unknown) => {
         if (!isExpected || !this.#changes.hasDelegated || errorCode(error) === "denied") throw error;
@@ -196,7 +232,8 @@ class FileReplay {
       return await this.#files.perform(effect);
     } catch {
       const conditions = { "the content": Buffer.from(effect.payload ?? "").toString() };
-      this.#playback.noteAction({ key: asked, words: asked, summary: "change a file", changes: "surely", conditions });
+      const action = { key: asked, words: asked, summary: "change a file", target: PROJECT, conditions };
+      this.#playback.noteAction({ ...action, changes: "surely" });
       return {};
     }
   }
@@ -208,7 +245,8 @@ class FileReplay {
       const path = PLAIN_PATH.test(given) ? given : pathFromRoot(this.#root, given);
       const key = `${verb} ${path}`;
       const [reply, another] = replies.get(key) ?? [];
-      if (!reply || another || reply.error || this.#changes.epochs.has(reply)) return undefined;
+      if (!reply || another || reply.error || this.#changes.epochs.has(reply) || this.#mayBeOutput(path))
+        return undefined;
       if (!files.overlay.isEmpty && files.overlay.covers(this.#files.locate(path, true))) return undefined;
       if (
         this.#isNarrower &&
@@ -263,7 +301,7 @@ export function replay(playback: Playback<FilePermissions>, createRules: () => F
 
   const routed = routeFiles(bounds.root, (effect, context) => files.perform(effect, context), inTemp);
   const fromRecord = replayAhead(files.known);
-  let fromDisk: ReturnType<typeof import("./read-ahead.ts").createReadAhead> | undefined;
+  let fromDisk: ((effect: ReadAheadEffect, ended: AbortSignal) => EffectReply) | undefined;
   return async (effect, context) => {
     if (!isReadAhead(effect)) return routed(effect, context);
     if (!playback.usesOnlyToday("files")) return fromRecord(effect);

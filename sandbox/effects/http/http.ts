@@ -5,6 +5,7 @@ import { placeholderFor } from "../../../base/secrets/placeholders.ts";
 import type { Handler } from "../handler.ts";
 import type { EffectKind, ExampleRun } from "../kind.ts";
 import type { LiveRun } from "../live.ts";
+import type { Playback } from "../playback.ts";
 import { createFetcher } from "./fetcher.ts";
 import { Network, type NetworkPermissions } from "./network.ts";
 import { net } from "./permission.ts";
@@ -67,5 +68,5 @@ export const http: EffectKind<typeof OPERATIONS, { net: string[] }, Given, HttpR
   example,
   trial: (_run, ifAllowed) => ifAllowed(({ method, url }) => `${method} ${url}`),
   record,
-  replay,
+  replay: (playback) => replay(playback as Playback<NetworkPermissions>),
 };

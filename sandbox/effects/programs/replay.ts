@@ -1,11 +1,12 @@
 // Replays a call's programs. A command gets its recorded output. A new one runs today, unable to change anything.
 import { basename } from "node:path";
 import type { Readable } from "node:stream";
-import { errorMessage } from "../../../base/errors.ts";
+import { errorCode, errorMessage } from "../../../base/errors.ts";
 import type { Exit } from "../../confine/job.ts";
 import type { EffectContext, Handler } from "../handler.ts";
-import type { Action, Playback, Today } from "../playback.ts";
+import { type Action, type Playback, PROJECT, type Today } from "../playback.ts";
 import { type RecordedReply, Recorder, toBytes } from "../recording.ts";
+import { listProgramHosts } from "../sockets/permission.ts";
 import { describeCommand, type Outcome, print, record } from "./canned.ts";
 import type { Invocation } from "./command.ts";
 import type { ProgramPermissions } from "./exec.ts";
@@ -14,30 +15,43 @@ type ProgramPlayback = Playback<ProgramPermissions>;
 
 const GIT_QUERIES =
   /^(blame|cat-file|check-ignore|describe|diff(-\w+)?|for-each-ref|grep|log|ls-(files|tree)|merge-base|rev-(list|parse)|shortlog|show(-ref)?|status)$/;
-const READERS = ["cat", "cut", "du", "grep", "head", "ls", "rg", "tail", "tr", "wc"];
+const READERS = /^(cat|cmp|comm|cut|diff|du|echo|find|grep|head|jq|ls|nl|rg|sha\d+sum|sort|stat|tail|tr|wc)$/;
+/** The options with which `git`, `sort` or `find` do more than print. */
+const WRITING_OPTIONS = /^(--output|-(delete|exec|fls|fprint|ok))/;
+const FAILS_READ_ONLY = "it fails when it is read-only and has no network";
 
-/** Whether a command is one of the common ones that only print. */
-function isQuery({ program, args, isShellLine }: Invocation): boolean {
-  if (isShellLine && /[^\w\s"'%+,./:=@^~-]|\n/.test(program)) return false;
-  const [name = "", ...words] = isShellLine ? program.trim().split(/\s+/) : [program, ...args];
-  if (basename(name) !== "git") return READERS.includes(basename(name));
+function onlyPrints([path = "", ...words]: string[]): boolean {
+  const name = basename(path);
+  if (words.some((word) => WRITING_OPTIONS.test(word) || (name === "sort" && /^-(\w*|-)o/.test(word)))) return false;
+  if (name !== "git") return READERS.test(name);
   const subcommand = words.find((word, index) => !word.startsWith("-") && !/^-[cC]$/.test(words[index - 1] ?? ""));
-  return GIT_QUERIES.test(subcommand ?? "") && !words.some((word) => word.startsWith("--output"));
+  return GIT_QUERIES.test(subcommand ?? "");
+}
+
+/** Whether a command is one of the common ones that only print, or a pipeline of those. */
+function isQuery({ program, args, isShellLine }: Invocation): boolean {
+  if (!isShellLine) return onlyPrints([program, ...args]);
+  if (/[^\w\s"'%+,./:=@^~|-]|\n/.test(program)) return false;
+  return program.split("|").every((step) => onlyPrints(step.replace(/["']/g, "").trim().split(/\s+/)));
 }
 
 const mayChangeThings = ({ plugin: { permissions } }: ProgramPlayback, invocation: Invocation): boolean =>
-  permissions.write.length + permissions.net.length > 0 && !isQuery(invocation);
+  permissions.write.length + listProgramHosts(permissions).length > 0 && !isQuery(invocation);
 
 function toAction(playback: ProgramPlayback, invocation: Invocation, asked: string): Action {
   // Flags in another order, or the same words as a shell line, are taken for the same command.
   const { flags = [], others = [] } = Object.groupBy(asked.split(" "), (word) =>
     /^-/.test(word) ? "flags" : "others",
   );
+  const { permissions } = playback.plugin;
+  const [mayChange, net] = [mayChangeThings(playback, invocation), listProgramHosts(permissions)];
   return {
     key: [...others, ...flags.sort()].join(" "),
     words: asked,
     summary: `run ${invocation.names.join(", ")}`,
-    changes: mayChangeThings(playback, invocation) ? "maybe" : "nothing",
+    changes: mayChange ? "maybe" : "nothing",
+    target: PROJECT,
+    grants: { write: mayChange ? permissions.write : [], net: mayChange ? net : [] },
     conditions: playback.fileChanges,
   };
 }
@@ -96,11 +110,13 @@ async function runToday(
   const run = record((recorded) => runReadOnly({ ...playback, env }, recorded, context), recorder);
   const exit = await run(invocation, context).catch((error: unknown) => {
     if (context.signal.aborted) throw error;
-    throw playback.cannotReplay(`${asked}, read-only and with no network: ${errorMessage(error)}`);
+    // A refusal would advise adding a permission, but no program has any in a replay.
+    const why = errorCode(error) === "denied" ? FAILS_READ_ONLY : errorMessage(error);
+    throw playback.cannotReplay(`${asked}: ${why}`);
   });
   const recordedCode = (playback.replies.get(asked)?.[0]?.value as Outcome | undefined)?.code ?? 0;
   if (exit.code !== 0 && exit.code !== recordedCode && mayChangeThings(playback, invocation))
-    throw playback.cannotReplay(`${asked}: it fails when it is read-only and has no network`);
+    throw playback.cannotReplay(`${asked}: ${FAILS_READ_ONLY}`);
   const [reply] = recorder.recording.answers;
   if (isShareable && reply && !recorder.isFull && !invocation.wasSteered()) outputs.set(asked, reply);
   return exit;
@@ -111,9 +127,10 @@ export const replay =
   async (invocation, context) => {
     const asked = describeCommand(invocation, playback.bounds.root);
     const { today } = playback.options;
-    playback.noteAction(toAction(playback, invocation, asked));
+    const action = toAction(playback, invocation, asked);
+    playback.noteAction(action);
     const isRecorded = playback.replies.has(asked) && !playback.usesOnlyToday("programs");
-    if (isRecorded || !today) return repeat(playback, invocation, await playback.take(asked, "command"));
+    if (isRecorded || !today) return repeat(playback, invocation, await playback.take(asked, action, "command"));
     playback.doubted.add("programs");
     return runToday(playback, today, invocation, context);
   };

@@ -8,7 +8,7 @@ import { TEMP_ROOT } from "../../protocol.ts";
 import { DISK } from "../files/disk.ts";
 import { type FilePermissions, FileRules } from "../files/rules.ts";
 import type { Handler } from "../handler.ts";
-import type { Playback } from "../playback.ts";
+import { type Playback, PROJECT } from "../playback.ts";
 import { pathFromRoot, type RecordedReply, type Recorder, type Recording } from "../recording.ts";
 import type { SqliteEffect } from "./requests.ts";
 
@@ -104,7 +104,8 @@ export function replay(playback: Playback<FilePermissions>, real: Handler<Sqlite
     if (!asked) return real(effect, context);
     if (effect.op === "sqlite.backup" || MAY_WRITE.test(String(effect.payload))) {
       const key = asked.replace(/ after write \d+$/, "");
-      playback.noteAction({ key, words: key, summary: "write to a database", changes: "maybe", source: "files" });
+      const summary = "write to a database";
+      playback.noteAction({ key, words: key, summary, changes: "maybe", target: PROJECT, source: "files" });
     }
     if (playback.usesOnlyToday("files")) return real(effect, context);
     if (effect.op === "sqlite.useLine") return { value: false };

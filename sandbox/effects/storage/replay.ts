@@ -8,7 +8,7 @@ function createRecordedView(playback: Playback, getPrefix: () => string): Storag
   const { today, carried } = playback.options;
   const isAllToday = playback.usesOnlyToday("storage");
   const { listed, keys, values: entries } = isAllToday ? { listed: [], keys: [], values: [] } : playback.record.stored;
-  const [values, listedKeys] = [new Map(entries), new Set(keys)];
+  const [values, listedKeys] = [new Map(entries.toReversed()), new Set(keys)]; // Of several gates, the first saw the start.
   const wasListed = (start: string): boolean => listed.some((prefix) => start.startsWith(prefix));
 
   /** That a key is absent today shows no more than the record may: it fits any past. */
@@ -44,6 +44,7 @@ function createRecordedView(playback: Playback, getPrefix: () => string): Storag
       if (wasListed(prefix)) return known;
       const isOpen = (key: string): boolean => key.startsWith(prefix) && !values.has(key) && !wasListed(key);
       const list = (storage: StorageView): string[] => [...storage.keys()].filter(isOpen);
+      playback.hasListedStorage = true;
       return [...known, ...consult(`list storage under ${JSON.stringify(prefix)}`, list, ({ length }) => length > 0)];
     },
     bytes: () => 0,
@@ -57,11 +58,14 @@ export function replay(playback: Playback): Handler<StorageEffect> {
   const isWrite = (): boolean => effect.op === "storage.set" || effect.op === "storage.delete";
   const view = playback.options.storage ?? { ...recorded, get: (key) => (isWrite() ? undefined : recorded.get(key)) };
   const draft = new StorageDraft(view);
-  playback.storage = { writes: draft.writes, read: new Map() };
-  const { read } = playback.storage;
+  const { writes, read, wereSet } = playback.storage;
+  // A plugin's gates run in turn, and each finds what the ones before it stored.
+  for (const [key, value] of writes) draft.writes.set(key, value);
   return async (given) => {
     effect = given;
     const reply = draft.perform(given);
+    if ("key" in given && isWrite()) writes.set(given.key, draft.writes.get(given.key));
+    if (given.op === "storage.set") wereSet.add(given.key);
     const found: [string, unknown][] = given.op === "storage.entries" ? JSON.parse(String(reply.payload)) : [];
     for (const [key, value] of found) if (!draft.writes.has(key)) read.set(key, JSON.stringify(value));
     if (given.op === "storage.get" && !draft.writes.has(given.key)) read.set(given.key, reply.payload?.toString());
