@@ -36,7 +36,9 @@ function* diffFile(path: string, was: FinalState, is: FinalState, redactor: Reda
     const text = `the mode of ${path} was ${was.mode.toString(8)}, and is now ${is.mode.toString(8)}`;
     yield { ...common, summary: "a file's mode changed", text };
   }
-  if (was.time && is.time && (was.time.isSet || is.time.isSet) && Math.abs(was.time.ms - is.time.ms) >= 1) {
+  // If the proposed build leaves the file alone, today's time may be the one that the recorded call set.
+  const isUntouched = is.how === "left as it was" && !is.time?.isSet;
+  if (was.time && is.time && (was.time.isSet || is.time.isSet) && (was.time.ms !== is.time.ms || isUntouched)) {
     const change = !is.time.isSet ? "is no longer set" : was.time.isSet ? "is set to another" : "is now set";
     const [summary, text] = [`a file's time ${change}`, `the time of ${path} ${change}`];
     yield { ...common, summary, text, words: was.time.isSet && is.time.isSet ? ["a file's time"] : undefined };

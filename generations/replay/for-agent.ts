@@ -16,19 +16,25 @@ const LEVELS: Withheld[] = [undefined, "details", "verdict"];
 
 export const toStricter = (a: Withheld, b: Withheld): Withheld => (LEVELS.indexOf(a) > LEVELS.indexOf(b) ? a : b);
 
-/** Says what the agent may not learn of a replay, once it has had this run. */
-export function findWithheld(record: CallRecord, playback: Playback, reach: PathFilter, isProposed: boolean): Withheld {
+/** Whether a record holds what the agent may not read. A gate may have vetoed a call for the key in its input. */
+export const isPrivate = (record: CallRecord, reach: PathFilter): boolean =>
+  parseStoredName(record.tool).kind === "gate" ||
+  ![...listFilesRead(record), ...listDatabasesRead(record)].every(reach);
+
+/** Says what the agent may not learn because of what a run took from today's project. */
+export function findWithheld(playback: Playback, isProposed: boolean): Withheld {
   // A verdict alone is enough to spell out, call by call, what a program or today's storage holds.
-  const { doubted, hasListedStorage, hasRunProgram } = playback;
+  const { doubted, consulted, hasListedStorage, hasRunProgram } = playback;
   if (doubted.has("storage") || (isProposed && (hasListedStorage || hasRunProgram))) return "verdict";
-  // A gate may have vetoed a call for the key in its input, and the active build's program may print one today.
-  if (parseStoredName(record.tool).kind === "gate" || playback.consulted.has("programs")) return "details";
-  return [...listFilesRead(record), ...listDatabasesRead(record)].every(reach) ? undefined : "details";
+  // Even an approved command may print a key today.
+  return consulted.has("programs") ? "details" : undefined;
 }
 
 const WITHHELD = {
-  details: "the replay has run a gate or a program, or read a file of keys, so only a person is shown the details",
-  verdict: "the replay has run a new command or read today's storage, so only a person is shown how this call went",
+  details:
+    "this call is a gate's, read a file of keys, or may have seen a program's new output, so only a person is shown the details",
+  verdict:
+    "this call or an earlier one ran a new command or read today's storage, so only a person is shown how it went",
 };
 
 function hideFinding(finding: Finding): Finding {

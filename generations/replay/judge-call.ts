@@ -109,7 +109,7 @@ export async function judgeCall(pair: Pair, record: CallRecord, steady: Map<stri
   };
   try {
     const first = await play({ isolate: "in order", instead: listMissingSources(record) });
-    pair.carryStorage(first.before, first.after);
+    pair.carryStorage(record, first.before, first.after);
     let last = first;
     while (!isClear(last.mismatches) && listDoubted(last).size > last.instead.size)
       last = await play({ isolate: "spare", instead: listDoubted(last) });
@@ -122,7 +122,7 @@ export async function judgeCall(pair: Pair, record: CallRecord, steady: Map<stri
       ...(isFailure && mismatches.some((one) => one.in === "output" && one.verdict === "different") && { fails: true }),
       ...(attempts.some(({ playback }) => playback.consulted.size > 0) && { usedToday: true }),
       ...(parseStoredName(record.tool).kind === "gate" && record.result.ok && { wasAllowed: true }),
-      withheld: pair.withheld,
+      withheld: pair.getWithheld(record),
       slowness: {
         excessMs: after.playback.obstacle || before.playback.obstacle ? 0 : suspectSlowness(record, before, after),
         instead: chooseTimingSources(last),

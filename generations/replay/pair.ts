@@ -8,7 +8,7 @@ import type { StoredBuild } from "../store/builds.ts";
 import { limitAgentCode, type PathFilter } from "../trial/reach.ts";
 import { type Attempt, type AttemptOptions, attempt } from "./attempt.ts";
 import { compare } from "./compare.ts";
-import { findWithheld, toStricter, type Withheld } from "./for-agent.ts";
+import { findWithheld, isPrivate, toStricter, type Withheld } from "./for-agent.ts";
 import type { CallRecord } from "./record.ts";
 import { listJobs, parseStoredName } from "./subjects.ts";
 import type { Mismatch } from "./values.ts";
@@ -33,6 +33,18 @@ interface Builds extends Record<Side, StoredBuild> {
   programs: string[];
 }
 
+/** The calls that share isolates, and so can pass data to each other. */
+interface Lane {
+  /** Isolates are cached by build id. With ids of its own, a replay leaves those of real calls alone. */
+  id: string;
+  /** What only the proposed build has stored so far, such as a cache. Its later calls find it. */
+  carried: Map<string, string>;
+  /** It never lessens, since a build can keep what it saw in one call, and show it in any later one. */
+  withheld: Withheld;
+}
+
+const createLane = (withheld: Withheld): Lane => ({ id: randomUUID(), carried: new Map(), withheld });
+
 /** The start of a key, such as "note" in "note:12". */
 const toNamespace = (key: string): string => key.replace(/[:/._-].*/s, "");
 
@@ -40,15 +52,12 @@ export class Pair implements Disposable {
   readonly builds: Builds;
   /** What unapproved code may read of today's files. */
   readonly #reach: PathFilter;
-  /** It never lessens, since the proposed build can keep what it saw in one call, and show it in any later one. */
-  withheld: Withheld;
   readonly #deps: ReplayDependencies;
   readonly #signal: AbortSignal | undefined;
-  /** Isolates are cached by build id. With ids of its own, a replay leaves those of real calls alone. */
-  readonly #id = randomUUID();
   readonly #used = new Set<string>();
-  /** What only the proposed build has stored so far, such as a cache. Its later calls find it. */
-  readonly #carried = new Map<string, string>();
+  /** Private calls run apart from the others, whose details the agent may then still see. */
+  readonly #lanes = { open: createLane(undefined), private: createLane("details") };
+  readonly #laneOf = new WeakMap<CallRecord, Lane>();
   #namespaces: Set<string> | undefined;
 
   constructor(deps: ReplayDependencies, builds: Builds, signal: AbortSignal | undefined) {
@@ -58,6 +67,17 @@ export class Pair implements Disposable {
     this.#signal = signal;
   }
 
+  #getLane(record: CallRecord): Lane {
+    const lane = this.#laneOf.get(record) ?? this.#lanes[isPrivate(record, this.#reach) ? "private" : "open"];
+    this.#laneOf.set(record, lane);
+    return lane;
+  }
+
+  /** Says what the agent may not learn of the runs of this call so far. */
+  getWithheld(record: CallRecord): Withheld {
+    return this.#getLane(record).withheld;
+  }
+
   async run(
     side: Side,
     record: CallRecord,
@@ -65,7 +85,8 @@ export class Pair implements Disposable {
   ): Promise<Attempt> {
     const { store, sandbox } = this.#deps;
     const { declaration } = this.builds[side];
-    const id = `${this.#id} ${side} ${isolate}`;
+    const lane = this.#getLane(record);
+    const id = `${lane.id} ${side} ${isolate}`;
     this.#used.add(id);
     const storage = store.storage.view(declaration.name);
     const usesFiles = (tool: string): boolean => this.#usesFiles(declaration, tool);
@@ -82,12 +103,11 @@ export class Pair implements Disposable {
       ...rest,
       jobs: listJobs(declaration, parseStoredName(record.tool)),
       today,
-      carried: side === "proposed" && isolate === "in order" ? new Map(this.#carried) : undefined,
+      carried: side === "proposed" && isolate === "in order" ? new Map(lane.carried) : undefined,
       warm: isolate !== "fresh",
       signal: this.#signal,
     });
-    const withheld = findWithheld(record, attempted.playback, this.#reach, side === "proposed");
-    this.withheld = toStricter(this.withheld, withheld);
+    lane.withheld = toStricter(lane.withheld, findWithheld(attempted.playback, side === "proposed"));
     return attempted;
   }
 
@@ -119,11 +139,12 @@ export class Pair implements Disposable {
   }
 
   /** Keeps what only the proposed build stored in this call, for its next ones. */
-  carryStorage({ playback: old }: Attempt, { playback: now, outcome }: Attempt): void {
+  carryStorage(record: CallRecord, { playback: old }: Attempt, { playback: now, outcome }: Attempt): void {
     if (!outcome.ok || old.obstacle || now.obstacle) return;
+    const { carried } = this.#getLane(record);
     for (const [key, value] of now.storage.writes) {
-      if (value === undefined || old.storage.writes.has(key) || this.#isKnownKey(key)) this.#carried.delete(key);
-      else this.#carried.set(key, value);
+      if (value === undefined || old.storage.writes.has(key) || this.#isKnownKey(key)) carried.delete(key);
+      else carried.set(key, value);
     }
   }
 

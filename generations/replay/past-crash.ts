@@ -29,7 +29,7 @@ export async function findFate(pair: Pair, side: Side, record: CallRecord, redac
     : undefined;
   const fate = {
     ...describeFate(second ?? first, redactor),
-    withheld: pair.withheld,
+    withheld: pair.getWithheld(record),
   };
   if (fate.now !== "fixed" || (second ?? first).playback.doubted.union(instead).union(doubted).size === 0) return fate;
   // What caused the crash may be gone from today's project, and then not crashing shows nothing.

@@ -110,7 +110,7 @@ export async function timeSuspects(
     if (!difference) continue;
     for (const finding of findings) {
       addDifference(finding, difference);
-      finding.withheld = pair.withheld;
+      if (record) finding.withheld = pair.getWithheld(record);
     }
   }
 }

@@ -76,6 +76,7 @@ export class Playback<Granted = unknown> implements Disposable {
   readonly record: RecordedCall;
   readonly options: PlaybackOptions;
   readonly replies: ReadonlyMap<string, RecordedReply[]>;
+  readonly startedAt = Date.now();
   /** The keys of the replies that were given. */
   readonly taken = new Map<string, number>();
   /** Why rho can't tell how the call would go on. It stands even if the plugin catches the error. */

@@ -139,6 +139,17 @@ test("unapproved code gets no file of keys from today, and the agent learns noth
   expect(JSON.stringify(told)).not.toContain("abc");
 });
 
+test("a build can't carry a file of keys from the call that read it to one that the agent is shown", async () => {
+  const t = await start({ ".env": "private words" });
+  const cases = {
+    key: ['fs.readFileSync(".env");', 'kept = fs.readFileSync(".env", "utf8"); await call.storage.set("own", kept);'],
+    later: ["return 1;", 'return kept ?? (await call.storage.get("own")) ?? "nothing";'],
+  };
+  await reviewCases(t, { top: "let kept: any;", permissions: { read: [".env"] } }, cases);
+  const told = JSON.stringify((await t.output("plugin_propose")).waiting);
+  expect([told.includes("nothing"), told.includes("private words")]).toEqual([true, false]);
+});
+
 test("what the record doesn't show of a changed path or key is not taken from the call's own result", async () => {
   const names = ["file", "dir/a", "dir2/a", "built/stale", "built2/stale", "there", "taken", "touched"];
   const t = await start(Object.fromEntries(names.map((name) => [`w/${name}`, name])));

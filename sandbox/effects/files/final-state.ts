@@ -11,6 +11,8 @@ import { paint } from "./pieces.ts";
 
 /** A larger file is compared by its hash. */
 const MAX_HELD_BYTES = 8 * MB;
+/** A disk's clock is coarser than `Date.now()`. */
+const CLOCK_SLACK_MS = 20;
 const SQLITE_HEADER = "SQLite format 3\0";
 /** Where a database's header counts its transactions and its changes of schema. */
 const SQLITE_COUNTERS = [24, 40, 92];
@@ -28,8 +30,8 @@ export interface FinalState {
   /** The whole content if it is known, and otherwise what the call added. */
   bytes?: Buffer;
   mode?: number;
-  /** The time of its last change, and whether the call set that itself. */
-  time?: { ms: number; isSet: boolean };
+  /** The time of its last change, and whether the call set that itself. One from during the replay is "now". */
+  time?: { ms: number | "now"; isSet: boolean };
   /** Set if it is a folder that the call emptied, and the record doesn't show what was in it. */
   isEmptiedBlindly?: boolean;
 }
@@ -71,12 +73,20 @@ async function readOwn(
   return Buffer.from(`(${size - start} bytes, with the SHA-256 hash ${digest.digest("hex")})`);
 }
 
-async function describe(real: string, root: string, own: Files, sides: Files[]): Promise<FinalState> {
+async function describe(
+  real: string,
+  root: string,
+  own: Files,
+  sides: Files[],
+  startedAt: number,
+): Promise<FinalState> {
   const { overlay, layer } = own;
   const [node, before] = [orUndefined(() => overlay.get(real)), orUndefined(() => layer.stat(real))];
   if (!node) return { how: before ? "removed" : "left as it was" };
   const { stat, base, target } = node;
-  const marks = { mode: stat.mode & 0o777, time: { ms: stat.mtimeMs, isSet: node.hasNewTimes === true } };
+  const isNow = stat.mtimeMs >= startedAt - CLOCK_SLACK_MS && stat.mtimeMs <= Date.now() + CLOCK_SLACK_MS;
+  const time = { ms: isNow ? ("now" as const) : Math.round(stat.mtimeMs), isSet: node.hasNewTimes === true };
+  const marks = { mode: stat.mode & 0o777, time };
   if (stat.kind === "directory") {
     const wasFolder = before?.kind === "directory";
     const isEmptiedBlindly = wasFolder && (base !== real || layer.listed.has(real)) && !layer.find(real)?.entries;
@@ -101,9 +111,14 @@ export async function* listFinalStates(
   const [old, now] = [playbacks[0].files, playbacks[1].files];
   const { root } = playbacks[0].bounds;
   const sides = [old, now];
+  const startedAt = Math.min(playbacks[0].startedAt, playbacks[1].startedAt);
   for (const { layer } of sides) layer.isQuiet = true;
   for (const real of new Set(sides.flatMap(({ overlay }) => [...overlay.changes()].map(([path]) => path)))) {
-    yield [relative(root, real), await describe(real, root, old, sides), await describe(real, root, now, sides)];
+    yield [
+      relative(root, real),
+      await describe(real, root, old, sides, startedAt),
+      await describe(real, root, now, sides, startedAt),
+    ];
     await nextTurn();
   }
 }
