@@ -4,7 +4,7 @@ import type { Redactor } from "../../base/secrets/redactor.ts";
 import { globsAdded } from "../../sandbox/effects/files/globs.ts";
 import { allowsEndpoint, parseHostEntry } from "../../sandbox/effects/http/hosts.ts";
 import { type Action, overlaps, type Playback, PROJECT } from "../../sandbox/effects/playback.ts";
-import { clipDetail, diffText, listChangedWords, type Mismatch, saying, show } from "./values.ts";
+import { clipDetail, diffText, diffValues, listChangedWords, type Mismatch, saying, show } from "./values.ts";
 
 const mayChange = ({ changes }: Action): boolean => changes !== "nothing";
 
@@ -95,7 +95,13 @@ const toVerdict = (...actions: Action[]): Mismatch["verdict"] =>
   actions.every(({ changes }) => changes === "surely") ? "different" : "unknown";
 
 function describeReplacement(was: Action, is: Action): Mismatch {
-  const { text, texts } = diffText({ in: "requests", name: "what it asks", pattern: "" }, was.words, is.words);
+  const isBodyOnly = was.target === is.target && was.body !== undefined && is.body !== undefined;
+  const [inBody] = isBodyOnly
+    ? diffValues({ in: "requests", name: "body", pattern: "body" }, was.body, is.body, "")
+    : [];
+  const { text, texts } = inBody
+    ? { ...inBody, text: `${inBody.text}, when it would ${is.summary}` }
+    : diffText({ in: "requests", name: "what it asks", pattern: "" }, was.words, is.words);
   const words = listChangedWords(is.summary, was.words, is.words);
   return {
     in: "requests",

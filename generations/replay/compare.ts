@@ -66,7 +66,7 @@ function* diffStorage(before: Playback, after: Playback, comparing: Comparing): 
     const [wrote, writes] = [old.writes.has(key), now.writes.has(key)];
     // If the active build wrote a key unseen, what the proposed one finds there today may be just that write's result.
     if (was === is && (wrote ? writes || old.read.has(key) : original.has(key))) continue;
-    const place = { in: "storage", name: `storage[${show(key)}]`, pattern: "a stored value" } as const;
+    const place = { in: "storage", name: `storage[${show(key)}]`, pattern: "storage[]" } as const;
     const isOwn = !wrote && !old.read.has(key) && !comparing.isKnownKey(key);
     const deletesNothing = !wrote && is === undefined && !original.has(key) && !comparing.isStored(key);
     if (is === undefined && (isOwn || (deletesNothing && now.wereSet.has(key)))) continue;
@@ -88,7 +88,7 @@ function* diffStorage(before: Playback, after: Playback, comparing: Comparing): 
     yield {
       in: "storage",
       verdict: isOwn ? "extended" : isInDoubt ? "unknown" : "different",
-      summary: isOwn ? "it keeps a new key in storage" : `a stored value is ${change}`,
+      summary: isOwn ? "it keeps a new key in storage" : `a key is ${change}`,
       text: `${place.name} is ${change}${value === undefined ? "" : ` to ${show(parse(value))}`}${doubt}`,
       words,
     };

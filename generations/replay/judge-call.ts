@@ -113,7 +113,7 @@ export async function judgeCall(pair: Pair, record: CallRecord, steady: Map<stri
     let last = first;
     while (!isClear(last.mismatches) && listDoubted(last).size > last.instead.size)
       last = await play({ isolate: "spare", instead: listDoubted(last) });
-    const mismatches = [...reconcile(first, last), ...findOtherReason(first)];
+    const mismatches = [...reconcile(record.result, first, last), ...findOtherReason(first)];
     const { before, after } = last;
     const isFailure = before.outcome.ok && !after.outcome.ok && !after.playback.obstacle;
     return {

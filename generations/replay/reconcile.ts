@@ -1,7 +1,9 @@
 // Decides what stands when the builds differ on the record, but agree side by side on today's project.
 import { isDeepStrictEqual } from "node:util";
+import type { Result } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import type { Attempt } from "./attempt.ts";
+import { mayAskForOtherData } from "./queries.ts";
 import { byVerdict } from "./report.ts";
 import { type Mismatch, saying } from "./values.ts";
 
@@ -14,22 +16,24 @@ export interface Round {
   isUnusable: boolean;
 }
 
-/** Yields a pattern such as ".files[].name" for each part of a value that is not empty, zero, false or null. */
-function* listFilled(value: unknown, pattern = ""): Generator<string> {
-  if (Array.isArray(value)) for (const item of value) yield* listFilled(item, `${pattern}[]`);
+/** Yields each value inside a value, by lines, with a pattern for its place, such as ".files[].name". */
+function* listLeaves(value: unknown, pattern = ""): Generator<[pattern: string, leaf: unknown]> {
+  if (Array.isArray(value)) for (const item of value) yield* listLeaves(item, `${pattern}[]`);
   else if (isObject(value))
     for (const [key, field] of Object.entries(value))
-      yield* listFilled(field, `${pattern}.${/^\w+$/.test(key) ? key : "*"}`);
-  else if (value) yield pattern;
+      yield* listLeaves(field, `${pattern}.${/^\w+$/.test(key) ? key : "*"}`);
+  else for (const leaf of typeof value === "string" ? value.split("\n") : [value]) yield [pattern, leaf];
 }
 
-function describeWork({ outcome, playback }: Attempt): Set<string> {
-  const work = {
-    output: outcome.ok && outcome.output,
-    files: !playback.files.overlay.isEmpty,
-    storage: playback.storage.writes.size,
-  };
-  return new Set(listFilled(work));
+/** Lists the parts of a value that are not empty, zero, false or null. */
+const listFilled = (value: unknown): [pattern: string, leaf: unknown][] => [
+  ...listLeaves(value).filter(([, leaf]) => leaf),
+];
+
+/** Names each kind of thing that a run found or did. */
+function describeWork({ outcome, playback: { files, storage } }: Attempt): Set<string> {
+  const work = { output: outcome.ok && outcome.output, files: !files.overlay.isEmpty, storage: storage.writes.size };
+  return new Set(listFilled(work).map(([pattern]) => pattern));
 }
 
 const listRequests = ({ playback }: Attempt): string[] => playback.actions.map(({ key }) => key).sort();
@@ -43,6 +47,21 @@ function isTodayPoorer(first: Round, last: Round): boolean {
     isDeepStrictEqual(listRequests(last.before), listRequests(last.after));
   return !onlyReordersFlags && !describeWork(first.before).isSubsetOf(describeWork(last.before));
 }
+
+/** A new filter drops nothing once the files or rows that it would have dropped from the recorded result are gone. */
+function mayFilterWhatIsGone(recorded: Result, { before, after }: Round): boolean {
+  const { outcome, playback } = before;
+  if (playback.consulted.size === 0 || !mayAskForOtherData(playback.queries, after.playback.queries)) return false;
+  const [then, today] = [recorded, outcome].map((result) => listFilled(result.ok && result.output).map(String));
+  return !new Set(then).isSubsetOf(new Set(today));
+}
+
+const POORER = saying(
+  "unknown",
+  "unrecorded",
+  "today's project no longer has what this call found",
+  "both versions agree on today's project, but that no longer has what this call found",
+);
 
 /** A build that reads other things than the active one was given another state of the project, so it may well differ. */
 function readsAllThatWasRecorded({ before, after }: Round): boolean {
@@ -64,16 +83,23 @@ export function findOtherReason({ before, after, mismatches }: Round): Mismatch[
   return isInDoubt && !was.ok && !is.ok && was.error.message !== is.error.message ? [OTHER_REASON] : [];
 }
 
-export function reconcile(first: Round, last: Round): Mismatch[] {
-  if (first === last || last.mismatches.some(({ verdict }) => verdict === "different")) return last.mismatches;
+/** `first` is the round on the record, and `last` may be the same one. */
+export function reconcile(recorded: Result, first: Round, last: Round): Mismatch[] {
+  const { mismatches, isUnusable } = last;
+  // The values that these quote are not those that the call once gave.
+  if (mismatches.some(({ verdict }) => verdict === "different"))
+    return first === last ? mismatches : mismatches.map((one) => ({ ...one, text: `on today's project, ${one.text}` }));
+  if (isUnusable) return mismatches;
+
   const { before, after } = first;
   const hasCrashed = before.outcome.ok && !after.outcome.ok && after.outcome.blame !== "none";
-  const mayBeReal = hasCrashed || last.isUnusable || readsAllThatWasRecorded(first) || isTodayPoorer(first, last);
+  const mayBeReal = hasCrashed || (readsAllThatWasRecorded(first) && !before.playback.consulted.has("programs"));
   const doubts = first.mismatches
     .filter(({ verdict }) => mayBeReal && verdict === "different")
     .map((one): Mismatch => {
       const text = `${one.text}, on the recorded data with its gaps filled from today's, but not on today's alone`;
       return { ...one, verdict: "unknown", summary: `${one.summary}, on the recorded data`, text };
     });
-  return [...doubts, ...last.mismatches].sort(byVerdict);
+  const isPoorer = doubts.length === 0 && (isTodayPoorer(first, last) || mayFilterWhatIsGone(recorded, last));
+  return [...(isPoorer ? [POORER] : doubts), ...mismatches].sort(byVerdict);
 }

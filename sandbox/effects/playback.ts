@@ -44,6 +44,8 @@ export interface Action {
   /** Parts of the request that the key leaves out, such as headers, by their names. The reply may depend on them. */
   conditions?: Record<string, string>;
   hasCredentials?: boolean;
+  /** What it sends, if that is JSON. */
+  body?: unknown;
   /** Set if a run on this source of today's would show what the action changes. */
   source?: Source;
 }
@@ -98,6 +100,8 @@ export class Playback<Granted = unknown> implements Disposable {
   readonly guesses = new Set<string>();
   /** How long the replies that it got took for real, added up. */
   waitedMs = 0;
+  /** The commands and the SQL that it asked for. */
+  readonly queries: string[] = [];
   /** Whether a program really ran for it. */
   hasRunProgram = false;
   /** Whether it listed keys of today's storage, even if it found none. */

@@ -57,7 +57,7 @@ test("examples, trials and replays serve node:child_process", async () => {
   };
   // The record can't repeat a conversation, or answer other input, so those programs run again.
   expect(await differences("1.0.1", "ab")).toEqual([]);
-  expect(await differences("1.0.2", "abc")).toEqual(['output[1] was "ffff", and is now "ffffff"']);
+  expect(await differences("1.0.2", "abc")).toEqual([`on today's project, output[1] was "ffff", and is now "ffffff"`]);
 });
 
 test("a command that the first release recorded still replays", async () => {

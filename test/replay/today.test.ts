@@ -56,11 +56,11 @@ test("files are compared by how they end up, on the record or side by side on to
     rmSync(join(t.root, "in/old"));
   });
   expect(verdictsOf(replay)).toEqual({
-    broken: ["different", 'out/b was "B", and is now "B!"'],
-    never: ["different", "out/d is no longer written"],
+    broken: ["different", `on today's project, out/b was "B", and is now "B!"`],
+    never: ["different", "on today's project, out/d is no longer written"],
     folder: ["different", "out/e is no longer made a folder", "out/f is now made a folder"],
     past: ["unknown", expect.stringContaining('output was "A", and is now "", on the recorded data')],
-    gone: ["unknown", expect.any(String), expect.stringContaining("the active version fails on today's project")],
+    gone: ["unknown", expect.stringContaining("the active version fails on today's project")],
   });
   expect(replay.calls.filter(({ usedToday }) => !usedToday).map(({ input }) => input.do)).toEqual(["folder"]);
   const left = ["b", "log"].map((name) => readFileSync(join(t.root, "out", name), "utf8"));
@@ -109,7 +109,9 @@ test("a granted program runs again, read-only and offline, so its evidence outli
     swapped,
     `return ${run("node", "-p", 'try { fs.readFileSync(".env", "utf8") } catch { "no" }')};`,
   );
-  expect((await t.reviewed(peek)).replay.calls[0].differences[0].text).toMatch(/^output was 1, and is now "(no)?\\n"$/);
+  expect((await t.reviewed(peek)).replay.calls[0].differences[0].text).toMatch(
+    /, output was 1, and is now "(no)?\\n"$/,
+  );
   // The agent chose that command, so it is not told how it went.
   expect(await tell()).toMatchObject({ same: 1, different: 0, unknown: 1 });
 });
@@ -131,7 +133,7 @@ test("unapproved code gets no file of keys from today, and the agent learns noth
   );
   expect(verdictsOf(replay)).toEqual({
     key: ["unknown", "a replay can't give in/.env, a file of keys, to unapproved code"],
-    miss: ["different", 'output was 1, and is now "abc"'],
+    miss: ["different", `on today's project, output was 1, and is now "abc"`],
     later: ["different", 'output was 1, and is now "abc"'],
   });
   const [told] = (await t.output("plugin_propose")).waiting;
@@ -211,10 +213,23 @@ test("new SQL runs on a copy of today's database", async () => {
     before = readFileSync(join(t.root, "db/a.db"));
   });
   expect(verdictsOf(replay)).toEqual({
-    filtered: ["different", 'output had 3 items, and now has 2; {"n":1} is gone'],
-    wrong: ["different", "db/a.db differs, and is not text"],
+    filtered: ["different", `on today's project, output had 3 items, and now has 2; {"n":1} is gone`],
+    wrong: ["different", "on today's project, db/a.db differs, and is not text"],
     random: ["unknown", expect.stringContaining("varies from run to run")],
     spent: ["unknown", expect.stringContaining("n = 20")],
   });
   expect(readFileSync(join(t.root, "db/a.db"))).toEqual(before);
+});
+
+test("a new filter is not cleared on today's project once what it would drop is gone", async () => {
+  const t = await start({ "in/a": "", "in/b": "" });
+  const list = (...args) => `return (await call.exec("ls", ${JSON.stringify(args)})).stdout;`;
+  const cases = { filter: [list("in"), list("--ignore=b", "in")], spelt: [list("-r", "in"), list("--reverse", "in")] };
+  const { replay } = await reviewCases(t, { permissions: { exec: ["ls"] } }, cases, () => {
+    rmSync(join(t.root, "in/b"));
+    writeFiles(t.root, { "in/c": "" });
+  });
+  expect(verdictsOf(replay)).toEqual({
+    filter: ["unknown", expect.stringContaining("no longer has what this call found")],
+  });
 });

@@ -24,7 +24,7 @@ describe("code that never ends is stopped at its deadline", () => {
     Object.entries({
       "a loop that catches everything": "while (true) try { while (true); } finally { continue; }",
       "a loop after an effect": "await call.storage.list(); while (true);",
-      "promises that never yield": "const again = () => Promise.resolve().then(again); await again();",
+      "promises that never yield": "while (true) await Promise.resolve();",
       "a promise that never settles": "await Promise.withResolvers().promise;",
       "timers that never stop": "await new Promise(() => setInterval(() => {}, 1));",
       "a regular expression": "/^(x+x+)+y/.test('x'.repeat(60));",

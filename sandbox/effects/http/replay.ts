@@ -58,6 +58,7 @@ function toAction(request: HttpRequest, asked: string, permissions: NetworkPermi
     words: `send ${key}`,
     summary: `send a ${method} to ${host}`,
     changes,
+    body: type ? orUndefined(() => JSON.parse(Buffer.from(request.body ?? "").toString())) : undefined,
     target: host + pathname.replace(/\/?$/, "/"),
     conditions: Object.fromEntries(conditions.map(([name, value]) => [`the header ${name}`, respell(value)])),
     hasCredentials: [...conditions, ["", url]].some(isCredential) && !hasUnboundSecret(request, permissions),

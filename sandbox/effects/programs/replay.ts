@@ -129,6 +129,7 @@ export const replay =
     const { today } = playback.options;
     const action = toAction(playback, invocation, asked);
     playback.noteAction(action);
+    playback.queries.push(asked);
     const isRecorded = playback.replies.has(asked) && !playback.usesOnlyToday("programs");
     if (isRecorded || !today) return repeat(playback, invocation, await playback.take(asked, action, "command"));
     playback.doubted.add("programs");

@@ -102,6 +102,7 @@ export function replay(playback: Playback<FilePermissions>, real: Handler<Sqlite
   return async (effect, context) => {
     const asked = keys.toKey(effect);
     if (!asked) return real(effect, context);
+    if (RUNS_SQL.test(String(effect.payload)) && !MAY_WRITE.test(String(effect.payload))) playback.queries.push(asked);
     if (effect.op === "sqlite.backup" || MAY_WRITE.test(String(effect.payload))) {
       const key = asked.replace(/ after write \d+$/, "");
       const summary = "write to a database";
