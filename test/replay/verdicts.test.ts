@@ -161,7 +161,8 @@ test("a reply holds only on the same side of a change, and with the permissions 
   const host = `127.0.0.1:${server.address().port}`;
   const t = await start({ "in/a": "new", "out/a": "old" });
   await t.app.secrets.set("KEY", "0123456789abcdef");
-  const top = `const get = async (path: string, init = {}) => (await fetch("http://${host}/" + path, init)).text();
+  const top = `import { execSync } from "node:child_process";
+    const get = async (path: string, init = {}) => (await fetch("http://${host}/" + path, init)).text();
     const post = (path: string, body?: any) => get(path, { method: "POST", body });`;
   const [copy, read] = ['await call.exec("cp", ["in/a", "out/a"]);', 'fs.readFileSync("out/a", "utf8")'];
   const cases = {
@@ -170,6 +171,7 @@ test("a reply holds only on the same side of a change, and with the permissions 
     dropped: ['await get("d"); await post("d"); return get("d");', 'await post("d"); return get("d");'],
     form: ['await post("e", new URLSearchParams("a=1&b=2"));', 'await post("e", new URLSearchParams("b=2&a=1"));'],
     unbuilt: [`${copy} return ${read};`, `const got = ${read}; ${copy} return got;`],
+    shell: ['await call.exec("cp", ["in/a", "out/a b"]);', `execSync("cp 'in/a' 'out/a b'");`],
     secret: Array(2).fill('await get("f", { headers: { authorization: call.secret("KEY") } });'),
   };
   const permissions = {
@@ -188,6 +190,7 @@ test("a reply holds only on the same side of a change, and with the permissions 
   const narrowed = { ...permissions, write: ["other/**"], secrets: { KEY: ["a.test"] } };
   expect(verdictsOf((await t.reviewed(toVersion({ top, permissions: narrowed }, cases, 0))).replay)).toEqual({
     unbuilt: ["unknown", "it would run cp in/a out/a, without access to out/**"],
+    shell: ["unknown", expect.stringContaining("without access to out/**")],
     secret: ["different", expect.stringContaining("without its credentials")],
   });
 });

@@ -1,6 +1,7 @@
 // Replays a call's programs. A command gets its recorded output. A new one runs today, unable to change anything.
 import { basename } from "node:path";
 import type { Readable } from "node:stream";
+import { isDeepStrictEqual } from "node:util";
 import { errorCode, errorMessage } from "../../../base/errors.ts";
 import type { Exit } from "../../confine/job.ts";
 import type { EffectContext, Handler } from "../handler.ts";
@@ -39,7 +40,7 @@ const mayChangeThings = ({ plugin: { permissions } }: ProgramPlayback, invocatio
   permissions.write.length + listProgramHosts(permissions).length > 0 && !isQuery(invocation);
 
 function toAction(playback: ProgramPlayback, invocation: Invocation, asked: string): Action {
-  // Flags in another order, or the same words as a shell line, are taken for the same command.
+  // Flags in another order are taken for the same command.
   const { flags = [], others = [] } = Object.groupBy(asked.split(" "), (word) =>
     /^-/.test(word) ? "flags" : "others",
   );
@@ -54,6 +55,23 @@ function toAction(playback: ProgramPlayback, invocation: Invocation, asked: stri
     grants: { write: mayChange ? permissions.write : [], net: mayChange ? net : [] },
     conditions: playback.fileChanges,
   };
+}
+
+/** Matches a command's key if a shell would only split it into words, and take the quotes off. */
+const PLAIN_WORDS = /^(?:[\w ./=:%@+,-]|'[^']*'|"[^"\\$`]*")+$/;
+const MAX_SPLIT_CHARS = 10_000;
+
+function splitWords(key: string): string[] | undefined {
+  if (key.length > MAX_SPLIT_CHARS || !PLAIN_WORDS.test(key)) return undefined;
+  return key.match(/(?:[^ '"]|'[^']*'|"[^"]*")+/g)?.map((word) => word.replace(/'([^']*)'|"([^"]*)"/g, "$1$2"));
+}
+
+/** Returns the command's key, or that of a recorded one with the same words: as a shell line, or with other quotes. */
+function findKey({ bounds, replies }: Playback, invocation: Invocation): string {
+  const asked = describeCommand(invocation, bounds.root);
+  const words = replies.has(asked) || invocation.stdin?.length ? undefined : splitWords(asked);
+  const isLike = (key: string): boolean => key.startsWith("run ") && isDeepStrictEqual(splitWords(key), words);
+  return (words && replies.keys().find(isLike)) ?? asked;
 }
 
 /** Resolves to whether the plugin writes `expected`. It calls `onMore` if the plugin goes on to write more. */
@@ -125,7 +143,7 @@ async function runToday(
 export const replay =
   (playback: ProgramPlayback): Handler<Invocation, Exit> =>
   async (invocation, context) => {
-    const asked = describeCommand(invocation, playback.bounds.root);
+    const asked = findKey(playback, invocation);
     const { today } = playback.options;
     const action = toAction(playback, invocation, asked);
     playback.noteAction(action);
