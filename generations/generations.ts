@@ -52,6 +52,8 @@ export interface Generations extends AllDependencies, AsyncDisposable {
   active: GenerationManager["active"];
   follow: Store["follow"];
   logs: Pick<Store["journal"], "flush" | "read" | "crashes" | "crashedPlugins">;
+  /** Whether a program that can't be confined runs without a person being asked. */
+  unconfined: boolean;
   proposals: {
     propose: Proposer["propose"];
     /** Proposes whatever is in the plugins folder now, and again after each save. */
@@ -106,6 +108,7 @@ export function openGenerations(options: GenerationsOptions): Generations {
     active,
     follow: (signal) => store.follow(signal),
     logs: journal,
+    unconfined,
     proposals: {
       propose: (...args) => proposer.propose(...args),
       watch: async () =>

@@ -25,6 +25,8 @@ export interface Declaration {
   packages: Package[];
   /** How many examples passed. */
   examples: number;
+  /** False if its code shows that it never writes its storage. An older build doesn't say, so it may. */
+  writesStorage?: boolean;
 }
 
 export interface Package {

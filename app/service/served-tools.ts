@@ -7,7 +7,7 @@ import { AUTHORING } from "../../capabilities/authoring/authoring.ts";
 import { type Overview, overview } from "../../capabilities/authoring/summary.ts";
 import { isPluginOwner, toPluginName } from "../../generations/active/register.ts";
 import type { Generations } from "../../generations/generations.ts";
-import { grantsTrait, isReadOnly, listGrants } from "../../generations/review/grants.ts";
+import { findReach, type Reach } from "../../generations/review/reach.ts";
 import type { CallOptions, Context, ToolInfo } from "../../kernel/capability.ts";
 import { whatItWrites } from "../../kernel/hints.ts";
 import type { Origin } from "../../kernel/origin.ts";
@@ -25,13 +25,9 @@ export interface ServeOptions {
   agent?: DrivenAgent;
 }
 
-export interface ServedTool extends Pick<ToolInfo, "name" | "description" | "parameters"> {
+export interface ServedTool extends Pick<ToolInfo, "name" | "description" | "parameters">, Reach {
   /** Absent for an authoring tool. */
   plugin?: string;
-  /** The tool can change nothing but its plugin's own storage. */
-  readOnly: boolean;
-  /** The tool can reach something outside the project. */
-  openWorld: boolean;
 }
 
 export interface ServedCallOptions extends Pick<CallOptions, "signal" | "ask" | "progress"> {
@@ -79,9 +75,7 @@ export class ServedTools implements AsyncDisposable {
       if (!isPluginOwner(owner))
         return { ...tool, readOnly: whatItWrites(hints) === "nothing", openWorld: !!hints?.openWorld };
       const plugin = toPluginName(owner);
-      const grants = listGrants(declarations.get(plugin), declarations);
-      const openWorld = grantsTrait(grants, "external") || grants.some(({ isForeign }) => isForeign);
-      return { ...tool, plugin, readOnly: isReadOnly(grants), openWorld };
+      return { ...tool, plugin, ...findReach(plugin, declarations, this.#generations.unconfined) };
     };
     return {
       tools: all.flatMap((tool) => (this.#serves(tool.owner, tool.name) ? served(tool) : [])),

@@ -1,7 +1,6 @@
 // Lists what a plugin is allowed to do, compares that between two builds, and puts it into words for a person.
 import { BUILT_IN_TOOLS } from "../../kernel/built-in-tools.ts";
 import type { Declaration } from "../../sandbox/build.ts";
-import { onlyReads, parseNetEntries } from "../../sandbox/effects/http/entries.ts";
 import type { Permission, Trait } from "../../sandbox/effects/permission.ts";
 import { findLeak, type RiskContext, type Risks } from "../../sandbox/effects/risk.ts";
 import { DEFAULT_LIMITS } from "../../sandbox/limits.ts";
@@ -129,14 +128,5 @@ export function findRisks(grant: Grant, context: RiskContext): Risks {
     (grant.value === EVERYWHERE ? wording.unbounded?.findRisks(context) : wording.findRisks?.(grant, context)) ?? {}
   );
 }
-
-/** Whether these grants let a plugin change nothing but its own storage. */
-export const isReadOnly = (grants: Grant[]): boolean =>
-  grants.every(({ kind, value, isForeign }) => {
-    // The built-in web tools only fetch and search.
-    if (kind === "net") return value === EVERYWHERE || parseNetEntries([value]).every(onlyReads);
-    // On a machine that can't confine a program, a person can let it run as them.
-    return !isForeign && !hasTrait(kind, "writes", "programs");
-  });
 
 export const grantsTrait = (grants: Grant[], trait: Trait): boolean => grants.some(({ kind }) => hasTrait(kind, trait));

@@ -22,6 +22,7 @@ import { IMPORT_MAP } from "./project/import-map.ts";
 import { findMissingPermissions } from "./scan.ts";
 import { Services } from "./services.ts";
 import type { Snapshot } from "./snapshot.ts";
+import { mayWriteStorage } from "./storage-use.ts";
 
 export type Compiled = { build: Build } | { problems: Problem[] };
 
@@ -139,7 +140,13 @@ export class Compiler implements AsyncDisposable {
             examples,
           );
     throwIfAny(faults);
-    const declaration: Declaration = { ...declared, packages: installed?.packages ?? [], examples: passed };
+    const writesStorage = mayWriteStorage(bundled, sources, imports.tree);
+    const declaration: Declaration = {
+      ...declared,
+      packages: installed?.packages ?? [],
+      examples: passed,
+      writesStorage,
+    };
     const id = buildId(sourceHash, hashBundle(bundled), JSON.stringify(declaration));
     return { id, sourceHash, sources, bundle: bundled, chunks, declaration };
   }

@@ -12,6 +12,7 @@ test("a build keeps what setup registered, in one form", async () => {
   });
   const build = await accepted(source);
   expect(build.declaration).toEqual({
+    writesStorage: false,
     name: "demo",
     version: "1.0.0",
     description: "A demo",

@@ -16,6 +16,9 @@ const PLUGINS = {
   online: plugin("online", "return (await fetch(input.url)).text();", granted({ net: ["127.0.0.1"] })),
   getter: plugin("getter", "return 1;", granted({ net: ["GET a.example/v1/**"], secrets: { KEY: ["a.example"] } })),
   relay: plugin("relay", 'return call.tool("read", { path: "a.txt" });', granted({ tools: ["read", "writer"] })),
+  keeper: plugin("keeper", 'const { storage: kept } = call; await kept.set("a", 1); return 1;'),
+  asker: plugin("asker", "return 1;", granted({ tools: ["keeper"] })),
+  historian: plugin("historian", 'return call.storage.list("");', granted({ exec: ["git"] })),
   slow: plugin(
     "slow",
     `call.progress("one"); call.progress("two");
@@ -55,6 +58,11 @@ describe.each(ERAS)("to a %s client", (era) => {
       [false, false],
       [false, true],
       [false, false],
+    ]);
+    expect(["keeper", "asker", "historian"].map(hints)).toEqual([
+      [false, false],
+      [false, false],
+      [true, false],
     ]);
     expect(tools.loose.inputSchema.properties).toEqual({ all: {} });
     expect(tools.shaped.inputSchema.properties.pair).toMatchObject({ prefixItems: [{}, {}], items: { not: {} } });

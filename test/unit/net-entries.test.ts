@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
-import { describeGrant, findAddedGrants, isReadOnly, listGrants } from "../../generations/review/grants.ts";
+import { describeGrant, findAddedGrants, listGrants } from "../../generations/review/grants.ts";
+import { findReach, judgeGrants } from "../../generations/review/reach.ts";
 import { summarizeRequest } from "../../sandbox/effects/http/admit.ts";
+import { readNetEntry } from "../../sandbox/effects/http/entries.ts";
 import { matchesPath } from "../../sandbox/effects/http/paths.ts";
 import { observeRequest } from "../../sandbox/effects/http/permission.ts";
 import { Observer } from "../../sandbox/effects/observer.ts";
@@ -109,14 +111,41 @@ test("each method is a permission of its own, and a path is compared as servers 
 
 test("a plugin is read-only if all that it may do is to read", () => {
   const net = ["GET a.example/v1/**", "HEAD,OPTIONS b.example"];
-  const reading = [{}, { read: ["**"], secrets: { A: ["a.example"] } }, { tools: ["web_fetch", "grep"] }];
-  const changing = [{ write: ["out/**"] }, { exec: ["git"] }, { tools: ["edit"] }, { tools: ["unknown"] }];
+  const reading = [
+    {},
+    { read: ["**"], secrets: { A: ["a.example"] } },
+    { tools: ["web_fetch", "grep"] },
+    { exec: ["git"] },
+  ];
+  const changing = [
+    { write: ["out/**"] },
+    { exec: ["git"], write: ["out/**"] },
+    { tools: ["edit"] },
+    { tools: ["unknown"] },
+  ];
   const others = [["GET,POST a.example"], ["a.example/v1/**"], ["a.example"]].map((wide) => ({
     net: [...net, ...wide],
   }));
   const all = [...reading, ...changing, ...others];
-  expect(all.filter((more) => isReadOnly(grant(parse({ net, ...more }))))).toEqual(reading);
+  expect(all.filter((more) => judgeGrants(grant(parse({ net, ...more })), false).readOnly)).toEqual(reading);
+
+  const git = grant(parse({ exec: ["git"] }));
+  expect(judgeGrants(git, false)).toEqual({ readOnly: true, openWorld: false });
+  expect(judgeGrants(git, true)).toEqual({ readOnly: false, openWorld: true });
+
+  const isReadOnly = (known) => {
+    const declaration = { permissions: parse({}), limits: {}, gates: [], subscriptions: [], tools: [], ...known };
+    return findReach("a", new Map([["a", declaration]]), false).readOnly;
+  };
+  expect([{ writesStorage: false }, { writesStorage: true }, {}].map(isReadOnly)).toEqual([true, false, false]);
 });
+
+test.each(["a.example:*", "GET a.example:99999/v1/**", "[::1]:http", "a.example:"])(
+  "%s is refused for its port",
+  (entry) => {
+    expect(readNetEntry(entry)).toMatch(/^has the port ".*", which is no number up to 65535/);
+  },
+);
 
 function findSmallest(net, requests, { input = {}, observe = (_observer) => {} } = {}) {
   const observer = new Observer();

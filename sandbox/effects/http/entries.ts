@@ -42,6 +42,12 @@ function findMethodProblem(method: string): string | undefined {
   return `names ${method}, which is no method: use GET, HEAD, OPTIONS, POST, PUT, PATCH, DELETE or one of WebDAV's`;
 }
 
+function findPortProblem(authority: string): string | undefined {
+  const [, host = "", port] = /^([^,]+):([^:,@\]]*)$/.exec(authority) ?? [];
+  if (!parseHostEntry(host) || parseHostEntry(host)?.port !== undefined) return undefined;
+  return `has the port "${port}", which is no number up to 65535: name one port, or write "${host}" to allow them all`;
+}
+
 /** Returns the entry, or why it is not valid. The reason completes a sentence that starts with the entry. */
 export function readNetEntry(text: string): NetEntry | string {
   const [, listed = "", target = ""] = /^((?:[^\s/]+\s+)*)(.*)$/s.exec(text.trim()) ?? [];
@@ -52,7 +58,7 @@ export function readNetEntry(text: string): NetEntry | string {
   const [, authority = "", path] = /^([^/?#]*)(.+)?$/s.exec(target) ?? [];
   if (isKnownMethod(authority)) return `names no host: write it like "${authority} api.example.com/v1/**"`;
   const endpoint = authority.includes(",") ? undefined : parseHostEntry(authority);
-  if (!endpoint) return HOW_TO_WRITE;
+  if (!endpoint) return findPortProblem(authority) ?? HOW_TO_WRITE;
   const problem = methods.map(findMethodProblem).find(Boolean) ?? (path && findPatternProblem(path));
   if (problem) return problem;
   return {
