@@ -38,15 +38,17 @@ function shortenReplay({ groups, calls, crashes, ...counts }: ReviewedChange["re
   };
 }
 
-/** `review` must be the one for the agent. */
+/** Worst first. `review` must be the one for the agent, so that no level tells what is withheld from it. */
 export function listWaiting({ summary, changes }: Review): object[] {
-  const reasons = new Map(summary.map(({ plugin, reasons }) => [plugin, reasons.map(({ text }) => text).join("; ")]));
-  return changes.map(({ plugin, from, to, permissionsAdded, warnings, replay }) => {
+  const byPlugin = new Map(changes.map((change) => [change.plugin, change]));
+  return summary.map(({ plugin, from, to, level, reasons }) => {
+    const { permissionsAdded, warnings, replay } = byPlugin.get(plugin) as ReviewedChange;
     return {
       plugin,
       from,
       to,
-      summary: reasons.get(plugin),
+      level,
+      summary: reasons.map(({ text }) => text).join("; "),
       permissionsAdded,
       warnings,
       replay: shortenReplay(replay),

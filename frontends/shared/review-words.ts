@@ -1,6 +1,6 @@
 // Wording of the review that the terminal and the console's page share.
 import type { Change, Level, Review, ReviewedChange, Summary } from "../../app/service/proposals.ts";
-import { clip, count, listSome } from "../../base/text.ts";
+import { clip, clipStart, count, listSome } from "../../base/text.ts";
 import { versions } from "./words.ts";
 
 export type Replay = ReviewedChange["replay"];
@@ -76,6 +76,17 @@ export function shortenInput(input: unknown): { text: string; isCut: boolean } {
   const whole = typeof input === "string" ? input : JSON.stringify(input);
   const isCut = typeof input === "string" || whole.length > MAX_INPUT_CHARS;
   return { text: clip(whole, MAX_INPUT_CHARS), isCut };
+}
+
+const MAX_OLD_CHARS = 50;
+const MAX_NEWS_CHARS = 110;
+
+/** Shortens a difference and keeps its news: what happens now, or why rho can't tell. Its text says that last. */
+export function shortenDifference(text: string): string {
+  if (text.length <= MAX_OLD_CHARS + MAX_NEWS_CHARS + 1) return text;
+  const [, old, news] = /^(.*?)(, (?:and now|and is now|but) .*)$/s.exec(text) ?? [];
+  if (old && news) return clip(old, MAX_OLD_CHARS) + clip(news, MAX_NEWS_CHARS);
+  return `${clip(text, MAX_OLD_CHARS + MAX_NEWS_CHARS / 2)}${clipStart(text, MAX_NEWS_CHARS / 2, "")}`;
 }
 
 /** Counts the packages that change, and names those that the plugin asks for itself. */

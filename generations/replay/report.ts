@@ -89,6 +89,8 @@ export interface Group extends Subject {
 export interface ReplayReport extends Counts {
   /** How many of the `different` calls work now, and would fail. */
   failing: number;
+  /** How many calls were judged with the project as it is today, because their records were not enough. */
+  usedToday: number;
   /** When the replay ran, or null if there was nothing to replay. */
   time: number | null;
   /** Each tool, gate and subscriber of the proposed build, and any that is gone and had calls. */
@@ -152,6 +154,7 @@ export function createReport(
   return {
     ...countVerdicts(findings),
     failing: findings.filter(({ fails }) => fails).length,
+    usedToday: findings.filter(({ usedToday }) => usedToday).length,
     time: findings.length + crashes.length > 0 ? time : null,
     tools: [...all].map(([key, subject]) => ({ ...subject, ...countVerdicts(bySubject.get(key) ?? []) })),
     ...groupFindings(findings),

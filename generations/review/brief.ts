@@ -1,5 +1,6 @@
 // Puts a list of grants into few words, for a plugin's one line in the review's summary.
 import { formatNetEntry, parseNetEntries } from "../../sandbox/effects/http/entries.ts";
+import { formatEndpoint } from "../../sandbox/effects/http/hosts.ts";
 import { describeGrant, EVERYWHERE, type Grant } from "./grants.ts";
 
 /** A kind that is missing here keeps its full wording. */
@@ -48,6 +49,13 @@ function toNetPhrases(grants: Grant[]): Phrase[] {
       return { ...phrase, value: `${phrase.value} (${members.length} paths)` };
     }),
   );
+}
+
+/** Names what a grant that is marked "destroys" could destroy, if rho knows. */
+export function nameEndangered({ kind, value, host }: Grant): string | undefined {
+  if (kind === "write") return value === EVERYWHERE ? "any file" : quote(value);
+  const [server] = parseNetEntries(kind === "net" ? [value] : host ? [host] : []);
+  return server && `data at ${quote(formatEndpoint(server))}`;
 }
 
 /** Returns words that complete "It may ...", as in "read docs/**, README.md; run git". No grant is left out. */

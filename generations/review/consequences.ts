@@ -12,7 +12,7 @@ import type { Change } from "./change.ts";
 import type { Declarations } from "./grants.ts";
 
 export interface Consequence {
-  kind: "blocked" | "gateLost" | "emptyStorage" | "sharedPermission" | "disabled";
+  kind: "blocked" | "gateLost" | "emptyStorage" | "storageLeft" | "sharedPermission" | "disabled";
   /** A few words, for the summary. */
   brief: string;
   /** A whole sentence, for the change's `warnings`. */
@@ -99,7 +99,7 @@ export class Consequences {
   }
 
   *list({ plugin, permissionsAdded }: Change, build: BuildRef | undefined): Generator<Consequence> {
-    const { head, after } = this.#setting;
+    const { store, head, after } = this.#setting;
     const slot = getSlot(head, plugin);
     const conflict = this.#blocked.get(plugin);
     if (conflict) yield { kind: "blocked", brief: "can't be approved", warning: `It can't be approved. ${conflict}` };
@@ -117,6 +117,15 @@ export class Consequences {
         `It starts with empty storage. Storage belongs to a plugin's name, so it doesn't get that of ` +
         `${listSome(held, 3)}. To keep using that data, keep the old name.`;
       yield { kind: "emptyStorage", brief: "starts with empty storage", warning };
+    }
+
+    const bytesLeft = build ? 0 : store.storage.view(plugin).bytes();
+    if (bytesLeft > 0) {
+      const heirs = [...this.#former].flatMap(([heir, old]) => (old.some(({ name }) => name === plugin) ? heir : []));
+      const left = `${formatBytes(bytesLeft)} of stored data behind`;
+      const notFor = heirs.length > 0 ? `, which ${listSome(heirs, 2)} won't get` : "";
+      const warning = `It leaves ${left}${notFor}. Only a plugin named ${plugin} can use that data again.`;
+      yield { kind: "storageLeft", brief: `leaves ${left}${notFor}`, warning };
     }
 
     const callers = permissionsAdded.length > 0 ? findCallers(plugin, after) : [];

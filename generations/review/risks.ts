@@ -4,6 +4,7 @@ import { findCodeRisk } from "../../sandbox/effects/files/risks.ts";
 import { onlyReads, parseNetEntries } from "../../sandbox/effects/http/entries.ts";
 import { isLoopback } from "../../sandbox/effects/http/hosts.ts";
 import { DANGERS, type Danger, type ProjectFile, type RiskContext } from "../../sandbox/effects/risk.ts";
+import { nameEndangered } from "./brief.ts";
 import { describeGrant, EVERYWHERE, findRisks, type Grant, grantsTrait } from "./grants.ts";
 
 export type { Danger };
@@ -15,6 +16,8 @@ export interface RiskMarks {
   riskyPairs: string[];
   /** The dangers that the added grants bring. */
   dangers: Danger[];
+  /** What those grants could destroy, as in "docs/**" or "data at localhost:5432". */
+  endangered: string[];
 }
 
 const listValues = (grants: Grant[], wanted: Grant["kind"]): string[] =>
@@ -65,7 +68,7 @@ export function markRisks({ added, all }: Record<"added" | "all", Grant[]>, root
     const found = findRisks(grant, context);
     const dangers = DANGERS.filter((danger) => found[danger]);
     const warning = dangers.map((danger) => `${danger}: ${found[danger]}`).join("; ");
-    return warning ? [{ words: describeGrant(grant), warning, dangers }] : [];
+    return warning ? [{ grant, words: describeGrant(grant), warning, dangers }] : [];
   });
   const pairs = hasOutlet && [
     grantsTrait(all, "reads") && "It reads files and reaches the network, so it could send them out.",
@@ -73,7 +76,9 @@ export function markRisks({ added, all }: Record<"added" | "all", Grant[]>, root
     findCode(all) !== undefined &&
       "It reaches the network and writes files that run later, so a server could decide what they do.",
   ];
+  const destroying = marks.filter(({ dangers }) => dangers.includes("destroys"));
   return {
+    endangered: [...new Set(destroying.flatMap(({ grant }) => nameEndangered(grant) ?? []))],
     risks: Object.fromEntries(marks.map(({ words, warning }) => [words, warning])),
     riskyPairs: (pairs || []).filter((pair) => pair !== false),
     dangers: DANGERS.filter((danger) => marks.some(({ dangers }) => dangers.includes(danger))),

@@ -23,6 +23,7 @@ const LEVELS = {
   sharedPermission: "check",
   emptyStorage: "check",
   removed: "check",
+  storageLeft: "check",
   breakingSchema: "check",
   unknown: "unproven",
   noEvidence: "unproven",
@@ -67,6 +68,15 @@ const listNames = (names: string[]): string =>
 const nameSubject = ({ kind, tool }: Evidence): string =>
   kind === "tool" ? tool : `its ${kind} ${kind === "gate" ? "on" : "to"} ${tool}`;
 
+function findCommonestWay(calls: ReplayReport["calls"]): { way?: string; isShared: boolean } {
+  const counts = new Map<string, number>();
+  for (const { differences, times } of calls)
+    for (const way of new Set(differences.flatMap((one) => (one.verdict === "different" ? one.summary : []))))
+      counts.set(way, (counts.get(way) ?? 0) + times);
+  const [way, most] = [...counts].sort(([, a], [, b]) => b - a)[0] ?? [];
+  return { way, isShared: most === calls.reduce((sum, { times }) => sum + times, 0) };
+}
+
 function* findDifferences(replay: ReplayReport): Found {
   const { failing, groups, calls, crashes } = replay;
   const all = countCalls(replay);
@@ -78,10 +88,11 @@ function* findDifferences(replay: ReplayReport): Found {
   const { gate: ofGates = [], other: others = [] } = Object.groupBy(changed, ({ kind }) =>
     kind === "gate" ? kind : "other",
   );
-  /** Says how the calls differ, if they all do in one way. */
+  /** Says how the calls differ: in the one way that they all do, or else in the commonest. */
   const describeWay = (some: typeof calls): string => {
-    const [way, another] = new Set(some.map(({ group }) => groups[group]?.summary));
-    return way && !another ? `: ${clip(way.replaceAll("·", "."), MAX_QUOTED_CHARS)}` : "";
+    const [only, another] = new Set(some.map(({ group }) => groups[group]?.summary));
+    const { way, isShared } = only && !another ? { way: only, isShared: true } : findCommonestWay(some);
+    return way ? `${isShared ? "" : ", most often"}: ${clip(way.replaceAll("·", "."), MAX_QUOTED_CHARS)}` : "";
   };
   const gated = [...new Set(ofGates.map(({ tool }) => tool))];
   if (gated.length > 0) yield ["gateDiffers", `its gate on ${listNames(gated)} differs${describeWay(ofGates)}`];
@@ -98,7 +109,7 @@ function* findDifferences(replay: ReplayReport): Found {
 }
 
 function* findEvidence(replay: ReplayReport): Found {
-  const { same, extended, different, unknown, tools, crashes } = replay;
+  const { same, extended, different, unknown, usedToday, tools, crashes } = replay;
   const all = countCalls(replay);
   const [fixed = 0, unsure = 0] = ["fixed", "unknown"].map((how) => crashes.filter(({ now }) => now === how).length);
   if (unknown > 0) yield ["unknown", `can't tell for ${unknown} of ${count(all, "past call")}`];
@@ -108,8 +119,9 @@ function* findEvidence(replay: ReplayReport): Found {
   else if (lacking.length > 0) yield ["noEvidence", `no evidence for ${listNames(lacking.map(nameSubject))}`];
   if (all > 0 && different + unknown === 0) {
     const gained = `${count(extended, "past call")} only ${extended === 1 ? "gains" : "gain"} fields`;
-    if (extended === 0) yield ["passed", `${count(same, "past call")} the same`];
-    else yield ["passed", same > 0 ? `${gained}, ${same} the same` : gained];
+    const today = usedToday > 0 ? `, ${usedToday < all ? `${usedToday} ` : ""}using today's project` : "";
+    if (extended === 0) yield ["passed", `${count(same, "past call")} the same${today}`];
+    else yield ["passed", `${gained}${same > 0 ? `, ${same} the same` : ""}${today}`];
   }
   if (fixed > 0) yield ["fixed", `fixes ${count(fixed, "crash", "crashes")}`];
 }
@@ -120,12 +132,15 @@ export const describeDoubts = (replay: ReplayReport): string =>
     .flatMap(([kind, text]) => (LEVELS[kind] === "fine" ? [] : text))
     .join("; ");
 
-function* findPermissions({ from, permissionsAdded, permissionsInBrief, dangers }: Change): Found {
+function* findPermissions({ from, permissionsAdded, permissionsInBrief, dangers, endangered }: Change): Found {
   if (permissionsAdded.length === 0) {
     if (from === null) yield ["noPermission", "no permissions"];
     return;
   }
-  if (dangers.length > 0) yield ["risk", `risky: ${dangers.join(", ")}`];
+  const object = listSome(endangered, 1);
+  const hasRoom = object !== "" && object.length <= MAX_QUOTED_CHARS;
+  const marks = dangers.map((danger) => (danger === "destroys" && hasRoom ? `destroys ${object}` : danger));
+  if (marks.length > 0) yield ["risk", `risky: ${marks.join(", ")}`];
   if (permissionsInBrief.length > MAX_PERMISSIONS_CHARS)
     yield ["manyPermissions", count(permissionsAdded.length, "new permission")];
   else yield ["permission", `may ${from === null ? "" : "now "}${permissionsInBrief}`];

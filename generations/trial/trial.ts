@@ -8,6 +8,8 @@ import type { Observer } from "../../sandbox/effects/observer.ts";
 import { findNeeds, hasTrait, type Needs } from "../../sandbox/permissions.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { ActiveGeneration } from "../active/active.ts";
+import { getSlot } from "../lifecycle/state.ts";
+import { isProposed } from "../lifecycle/transitions.ts";
 import type { FileDiff } from "../review/diff.ts";
 import { describeGrant, listGrants } from "../review/grants.ts";
 import { markRisks } from "../review/risks.ts";
@@ -24,6 +26,8 @@ export type TrialOptions =
 export interface TrialReport {
   plugin: string;
   version: string;
+  /** Set if the source that was tried is already the active one, or is waiting for approval. */
+  source?: "active" | "proposed";
   /** Where the tool failed. The path is relative to the project's root. */
   file?: string;
   line?: number;
@@ -113,11 +117,14 @@ export async function tryTool(
   events.emit("trial.start", { ...trial, input, live });
   const outcome = await sandbox.runTool(toRunnable(build), tool, input, effects, { approved: false, signal });
   const place = !outcome.ok && outcome.place && { ...outcome.place, file: folder.displayPath(outcome.place.file) };
+  const slot = getSlot(manager.active().head, plugin);
+  const source = isProposed(slot, sourceHash) ? "proposed" : slot.build?.sourceHash === sourceHash && "active";
   const tried: Result & TrialReport = {
     ...redactor.json({
       ...(outcome.ok ? { ok: true, output: outcome.output } : { ok: false, error: outcome.error, ...place }),
       plugin,
       version,
+      ...(source && { source }),
       live,
       withheld: [...effects.withheld],
       logs: effects.observer.logs,

@@ -13,7 +13,8 @@ test("every example of the guide compiles, and passes its own examples", async (
     await rho.call("plugin_write", { path: `${/name: "(.+?)"/.exec(content)[1]}.ts`, content });
   const { output } = await rho.call("plugin_propose");
   expect(output.problems).toEqual([]);
-  expect(output.waiting.map(({ plugin }) => plugin)).toEqual(["builds", "guard", "line-count", "stars"]);
+  expect(output.waiting.map(({ plugin }) => plugin)).toEqual(["stars", "guard", "line-count", "builds"]);
+  expect(output.waiting.map(({ level }) => level)).toEqual(["check", "check", "check", "unproven"]);
 });
 
 test("no authoring tool approves", async () => {

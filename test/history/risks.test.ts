@@ -98,7 +98,12 @@ test("the mark goes on the permission that completes a danger, and says why", ()
   expect(mark({ exec: ["git"] }, net).dangers).toEqual([SENDS]);
   expect(mark({ gates: ["bash"] }, net).dangers).toEqual([SENDS, RUNS]);
   expect(mark(net, { write: ["lib/**"] })).toMatchObject({ dangers: [SENDS, RUNS], riskyPairs: [expect.any(String)] });
-  expect(mark({}, { ...read, ...net })).toEqual({ risks: {}, dangers: [], riskyPairs: [expect.any(String)] });
+  expect(mark({}, { ...read, ...net })).toEqual({
+    risks: {},
+    dangers: [],
+    endangered: [],
+    riskyPairs: [expect.any(String)],
+  });
   expect(mark({ read: ["data/**"], write: ["docs/**"] }).risks).toEqual({
     "read data/**": "sends data out: it can read the key in data/signing.pem, and return it",
     "write docs/**": "destroys: it can overwrite or delete docs/guide.md",

@@ -59,7 +59,8 @@ test("a batch opens with one line for each plugin, worst first, and the rest com
     "0 same, 0 extended, 4 different, 0 unknown",
     "4 calls of changed",
     "and 2 other calls",
-    "✗ broken",
+    "✗ changed",
+    "In all: ✗ 2 problems",
   ])
     await approving.sees(text);
   await approving.sees("Approve? [y/N]");
@@ -121,6 +122,9 @@ test("plugins that need each other are approved together, one can be rejected, a
   expect(linesOf(review).filter((line) => line.includes("storage"))).toEqual([
     "renamed check: starts with empty storage · has never run · no permissions",
   ]);
+  expect(linesOf(review).join("\n")).toMatch(
+    /^old check: .* · leaves .+ of stored data behind, which renamed won.t get$/m,
+  );
   await expect(rho.approve({ digest: review.digest, only: ["user"] })).rejects.toMatchObject({
     code: "unmet_requirement",
     message: expect.stringContaining(

@@ -1,6 +1,8 @@
 // What a plugin writes can neither forge a line of the summary, nor push one off the screen.
+
 import { expect, test } from "vitest";
-import { describePackages } from "../../frontends/shared/review-words.ts";
+import { createLookUp } from "../../frontends/shared/command-line/reviewing.ts";
+import { describePackages, shortenDifference } from "../../frontends/shared/review-words.ts";
 import { plain } from "../../frontends/shared/text.ts";
 import { summaryView } from "../../frontends/shared/views/summary.ts";
 import { measureWidth } from "../../frontends/shared/width.ts";
@@ -16,7 +18,7 @@ function toChange(plugin, { reads = [], findings = [], tools = ["work"], ...rest
   const calls = findings.map((one, id) => ({ id, kind: "tool", tool: "work", input: { id }, differences: [], ...one }));
   return {
     ...{ plugin, from: "1.0.0", to: "1.0.1", description: "", permissionsRemoved: [], permissionsKept: [], risks: {} },
-    ...{ riskyPairs: [], dangers: [], tools: [], packages: [], warnings: [], needs: [] },
+    ...{ riskyPairs: [], dangers: [], endangered: [], tools: [], packages: [], warnings: [], needs: [] },
     permissionsAdded: reads.map((value) => `read ${value}`),
     permissionsInBrief: describeBriefly(reads.map((value) => ({ kind: "read", value }))),
     replay: createReport({ findings: calls, crashes: [], time: 0 }, subjects),
@@ -26,7 +28,7 @@ function toChange(plugin, { reads = [], findings = [], tools = ["work"], ...rest
 
 const sumUp = (changes) => sortWorstFirst(changes.map((change) => summarize(change, change.replay)));
 const draw = (changes) =>
-  plain(summaryView({ generation: 1, summary: sumUp(changes), changes }, { width: 80, scrolls: true })).split("\n");
+  plain(summaryView({ generation: 1, summary: sumUp(changes), changes }, { width: 80, height: 24 })).split("\n");
 
 test("only full evidence and no new permission is fine", () => {
   const same = { verdict: "same" };
@@ -63,10 +65,63 @@ test("the summary stays last and whole, with every permission above it, whatever
   expect(describeBriefly([{ kind: "read", value: "a · no permissions" }])).toBe('read "a · no permissions"');
 });
 
-test("a batch that is taller than the screen ends by naming its problems", () => {
-  const many = Array.from({ length: 30 }, (_, index) => toChange(`p${index}`));
-  const rows = draw([...many, toChange("bad", { findings: [{ verdict: "different" }] })]);
-  expect(rows.at(-1)).toBe("Above: ✗ 1 problem  ? 30 unproven. Problems: bad");
+const makeMany = (length, prefix, more) => Array.from({ length }, (_, index) => toChange(`${prefix}${index}`, more));
+const differing = (...summaries) => ({
+  verdict: "different",
+  differences: summaries.map((summary) => ({ verdict: "different", summary, text: summary })),
+});
+
+test("a batch that is taller than the screen folds what needs no attention, and else ends by naming its problems", () => {
+  const bad = toChange("bad", { findings: [{ verdict: "different" }] });
+  const wider = toChange("wider", { reads: ["docs/**"], findings: [{ verdict: "same" }] });
+  const fine = makeMany(30, "f", { findings: [{ verdict: "same" }] });
+  expect(draw([...fine, bad, wider, toChange("new")]).slice(1)).toEqual([
+    "✗ bad    1.0.0 → 1.0.1  1 of 1 past call differs",
+    "! wider  1.0.0 → 1.0.1  may now read docs/**",
+    "? new    1.0.0 → 1.0.1  no evidence",
+    expect.stringMatching(/^✓ 30 fine: f0, f1, .*…$/),
+  ]);
+  expect(draw([...fine, bad, ...makeMany(30, "u")]).map((row) => row.slice(0, 13))).toEqual([
+    "Proposal for ",
+    "✗ bad  1.0.0 ",
+    "? 30 unproven",
+    "✓ 30 fine: f0",
+  ]);
+  const rows = draw([...makeMany(30, "p", { reads: ["docs/**"] }), bad]);
+  expect(rows.filter((row) => row.includes("may now read docs/**"))).toHaveLength(30);
+  expect(rows.slice(-2)).toEqual(["In all: ✗ 1 problem  ! 30 to check", "✗ bad"]);
+});
+
+test("a line gives the commonest difference, the use of today's project, and what could be destroyed", () => {
+  const summary = sumUp([
+    toChange("a", { findings: [differing("x changed", "y changed"), differing("y changed")] }),
+    toChange("b", { findings: [differing("x changed"), differing("y changed"), differing("y changed")] }),
+    toChange("c", { reads: ["a"], dangers: ["destroys", "runs later"], endangered: ["docs/**", "a.md"] }),
+    toChange("d", { findings: [{ verdict: "same" }, { verdict: "same", usedToday: true }] }),
+  ]);
+  expect(summary.map(({ reasons }) => reasons[0].text)).toEqual([
+    "2 of 2 past calls differ: y changed",
+    "3 of 3 past calls differ, most often: y changed",
+    "risky: destroys docs/** and 1 more, runs later",
+    "2 past calls the same, 1 using today's project",
+  ]);
+});
+
+test("a long difference keeps its news", () => {
+  const long = "x".repeat(200);
+  expect(shortenDifference(`it gave ${long}, and now crashes: no owner`)).toMatch(
+    /^it gave x+…, and now crashes: no owner$/,
+  );
+  expect(shortenDifference(`it would GET ${long}, which has no reply`)).toMatch(
+    /^it would GET x+…x+, which has no reply$/,
+  );
+});
+
+test("at the question, one plugin's details stay on the screen", () => {
+  const changes = makeMany(14, "p", { files: [], codeNotShown: [], examples: 1 });
+  const { hint, find } = createLookUp({ generation: 1, summary: sumUp(changes), changes }, { width: 80, height: 24 });
+  expect(measureWidth(hint)).toBeLessThanOrEqual(80);
+  expect(plain(find("d p3"))).toMatch(/^\np3 1.*\n\n\? p3 +1\.0\.0 → 1\.0\.1 +no evidence\nIn all: \? 14 unproven$/s);
 });
 
 test("permissions are put briefly, and never as less than they are", () => {

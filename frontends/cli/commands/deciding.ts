@@ -31,12 +31,12 @@ export async function review(
   }
   const whole = await proposals.review();
   const shown = plugins.length > 0 ? requireWaiting(whole, plugins) : whole;
-  const { width } = cli.terminal;
+  const { width, height } = cli.terminal;
   const only = shown.changes.length < whole.changes.length ? withNeeded(whole.changes, plugins) : undefined;
   const view = (): Text =>
     isDetailed
       ? paragraphs(lines(openingView(shown, width)), t`${detailsView(orderChanges(shown), flags, width)}\n`)
-      : summaryView(shown, { width, scrolls: true, maxRows: 19 });
+      : summaryView(shown, { width, height, maxRows: 19 });
   const rejecting = `or \`rho reject${toOnlyFlags(only && plugins)}\`.`;
   cli.show(shown, () =>
     lines(
@@ -57,7 +57,7 @@ async function confirm(cli: Cli, whole: Review, named: string[] | undefined): Pr
   const shown = only ? requireWaiting(whole, only) : whole;
   const added = only?.filter((plugin) => !named?.includes(plugin)) ?? [];
   const preface = lines(
-    summaryView(shown, { width: cli.terminal.width, scrolls: true }),
+    summaryView(shown, { width: cli.terminal.width, height: cli.terminal.height }),
     added.length > 0 &&
       yellow(`${named?.join(", ")} can't be approved without ${added.join(", ")}, which is waiting too.`),
   );

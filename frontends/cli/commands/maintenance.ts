@@ -7,10 +7,11 @@ import { bold, lines, next, paragraphs, type Text, t, table } from "../../shared
 import { size } from "../../shared/words.ts";
 import { showStatus } from "./history.ts";
 
-const CLEARED: Text = lines(
-  "The recorded calls are erased, with the crashes, logs and replays that quote them.",
-  "The audit log and the agent's sessions still hold inputs and results. Plugins keep what they stored, and checkpoints keep their copies of files.",
-);
+const clearedView = (plugin: string | undefined): Text =>
+  lines(
+    `The recorded calls of ${plugin ?? "every plugin"} are erased, with the crashes, logs and replays that quote them.`,
+    "The audit log and the agent's sessions still hold inputs and results. Plugins keep what they stored, and checkpoints keep their copies of files.",
+  );
 
 const recordsView = ({ recording, records }: Recordings): Text =>
   paragraphs(
@@ -61,7 +62,7 @@ export const maintenanceCommands: Commands = (program, cli) => {
       const change =
         action === "clear" ? { clear: { plugin } } : { recording: action === undefined ? undefined : action === "on" };
       cli.show(await (await cli.service()).plugins.records(change), (recordings) =>
-        paragraphs(action === "clear" && CLEARED, recordsView(recordings)),
+        paragraphs(action === "clear" && clearedView(plugin), recordsView(recordings)),
       );
     });
 

@@ -1,7 +1,7 @@
 // The commands for everyday work on plugins: try, test, propose, approve, call and so on.
 
 import { toError } from "../../../base/errors.ts";
-import { readInput, repeated, wholeNumber } from "../../shared/command-line/arguments.ts";
+import { readInput, repeated, requireOnlyFlags, wholeNumber } from "../../shared/command-line/arguments.ts";
 import type { Commands } from "../../shared/command-line/commands.ts";
 import { bold, dim, indent, lines, next, paragraphs, t, valueView } from "../../shared/text.ts";
 import { showStatus } from "./history.ts";
@@ -63,7 +63,8 @@ export const toolCommands: Commands = (program, cli) => {
     .description("make the proposal the active generation")
     .option("--digest <digest>", "approve without asking, if this is the proposal's digest")
     .option("--only <plugin>", "approve this plugin's change alone; may be repeated", repeated)
-    .action(async (flags) => (await loadDeciding()).approve(cli, flags));
+    .allowExcessArguments()
+    .action(async (flags, command) => (await loadDeciding()).approve(cli, requireOnlyFlags(flags, command)));
 
   program
     .command("reject")
@@ -71,7 +72,8 @@ export const toolCommands: Commands = (program, cli) => {
     .option("--reason <text>", "what the agent will read")
     .option("--digest <digest>", "only if this is the proposal's digest")
     .option("--only <plugin>", "reject this plugin's change alone; may be repeated", repeated)
-    .action(async (flags) => (await loadDeciding()).reject(cli, flags));
+    .allowExcessArguments()
+    .action(async (flags, command) => (await loadDeciding()).reject(cli, requireOnlyFlags(flags, command)));
 
   program
     .command("watch")

@@ -64,6 +64,14 @@ function reportView(report: TrialReport & { ok: boolean }): Text {
   );
 }
 
+function nextStepView({ source }: TrialReport, tool: string): Text {
+  if (source === "active")
+    return next(`rho call ${shellQuoteIfNeeded(tool)} '{...}'`, "runs it for real: it is active.");
+  return source === "proposed"
+    ? next("rho approve", "reviews it: it is proposed.")
+    : next("rho propose", "proposes it.");
+}
+
 export function triedView(tried: TrialResult, tool: string): Text {
   const again = `rho try ${shellQuoteIfNeeded(tool)} '{...}'`;
   if ("problems" in tried) return paragraphs(problemsView(tried.problems), next(again, "again, once that is fixed."));
@@ -72,7 +80,7 @@ export function triedView(tried: TrialResult, tool: string): Text {
   const result = tried.ok
     ? valueView(tried.output)
     : lines(failureView(tried.error), file && indent(`at ${file}:${line}`));
-  const hint = tried.ok ? next("rho propose", "proposes it.") : next(again, "again, once that is fixed.");
+  const hint = tried.ok ? nextStepView(tried, tool) : next(again, "again, once that is fixed.");
   return paragraphs(
     lines(
       t`${tried.ok ? green("✓") : red("✗")} Tried ${bold(tool)} of ${plugin} ${version}. ${what}`,

@@ -1,7 +1,7 @@
 // Parses the values of flags and arguments, and reads input from stdin.
 
 import { addAbortSignal, type Readable } from "node:stream";
-import { InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import type { Policy } from "../../../app/service/proposals.ts";
 import { cancelled } from "../../../base/abort.ts";
 import { errorMessage, invalidInput, tooLarge } from "../../../base/errors.ts";
@@ -33,6 +33,18 @@ export function dollarAmount(text: string): number {
 
 /** Collects the values of a flag that may be given several times. */
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** Refuses plugins that are named as arguments, or in a list with commas, and shows how to name them. */
+export function requireOnlyFlags<Flags extends { only?: string[] }>(flags: Flags, command: Command): Flags {
+  const { only = [] } = flags;
+  if (command.args.length === 0 && !only.some((name) => name.includes(","))) return flags;
+  const names = [...only, ...command.args].flatMap((list) => list.split(",")).map((name) => name.trim());
+  // A digest or a reason is no plugin's name.
+  const areNames = names.every((name) => /^[\w-]{0,40}$/.test(name) && !/^[\da-f]{12,}$/.test(name));
+  const example = (areNames ? names.filter(Boolean) : ["NAME"]).map((name) => ` --only ${name}`).join("");
+  const others = areNames ? "" : ` \`rho ${command.name()} --help\` lists the other options.`;
+  throw usage("Each plugin needs an --only of its own.", `Run \`rho ${command.name()}${example}\`.${others}`);
+}
 
 export async function readText(stream: Readable, name: string, signal: AbortSignal): Promise<string> {
   const chunks: Buffer[] = [];

@@ -5,7 +5,8 @@ import { listSome } from "../../../base/text.ts";
 import { narrowReview, orderChanges, withNeeded } from "../review-words.ts";
 import { dim, lines, next, paragraphs, type Text, t, yellow } from "../text.ts";
 import { detailsView, type Extras } from "../views/review.ts";
-import { openingView, summaryView } from "../views/summary.ts";
+import { openingView, reminderView, summaryLinesView, summaryView, tallyRowView } from "../views/summary.ts";
+import { wrap } from "../width.ts";
 import type { QuestionOptions, Terminal } from "./terminal.ts";
 
 const KEYS: Record<string, Extras> = {
@@ -26,26 +27,37 @@ function checkName({ changes }: Review, plugin: string | undefined): Text | unde
   return plugin === undefined || names.includes(plugin) ? undefined : yellow(`Name one of: ${listSome(names, 20)}.`);
 }
 
-/** The summary comes again after the details, so that it is on the screen when the person answers. */
+/** The hint and the question, and the blank row above what is repeated. */
+const ROWS_AROUND = 3;
+
+/** Repeats as much of the summary as leaves the details on the screen. `shown` is the part that they are about. */
+function repeatView(whole: Review, shown: Review, details: Text, { width, height }: Terminal): Text {
+  const { summary } = whole;
+  if (shown.summary.length === 1)
+    return lines(summaryLinesView(shown.summary, width), summary.length > 1 && tallyRowView(summary, width));
+  const maxRows = height - ROWS_AROUND - wrap(details, width).length;
+  const opening = openingView(whole, width, { maxRows });
+  return opening.length <= maxRows ? lines(opening) : reminderView(summary, width);
+}
+
 export function createLookUp(review: Review, terminal: Terminal): NonNullable<QuestionOptions["lookUp"]> {
-  const forOne = review.changes.length > 1 && " Add a name for one plugin's.";
+  const forOne = review.changes.length > 1 && " For one plugin: d NAME.";
   return {
     hint: dim(t`First see [d]etails, [s]ource, [c]alls or [p]ackages.${forOne}`),
     find(answer) {
       const { word, plugin } = parseAnswer(answer, Object.keys(KEYS));
       const extras = word === undefined ? undefined : KEYS[word];
       if (!extras) return undefined;
-      const { width } = terminal;
       const shown = plugin === undefined ? review : narrowReview(review, [plugin]);
-      const again = lines(openingView(review, width));
-      return checkName(review, plugin) ?? t`\n${paragraphs(detailsView(orderChanges(shown), extras, width), again)}`;
+      const details = detailsView(orderChanges(shown), extras, terminal.width);
+      return checkName(review, plugin) ?? t`\n${paragraphs(details, repeatView(review, shown, details, terminal))}`;
     },
   };
 }
 
 /** Resolves to `undefined` if the person decides later. Without a terminal, it prints the command that approves. */
 export async function askAbout(review: Review, terminal: Terminal, signal: AbortSignal): Promise<Decision | undefined> {
-  const preface = t`\n${summaryView(review, { width: terminal.width, scrolls: true })}`;
+  const preface = t`\n${summaryView(review, { width: terminal.width, height: terminal.height })}`;
   if (!terminal.interactive)
     terminal.print(lines(preface, next(`rho approve --digest ${review.digest}`, "or `rho reject`.")));
   const details = createLookUp(review, terminal);

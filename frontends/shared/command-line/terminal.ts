@@ -51,6 +51,11 @@ export class Terminal implements Disposable {
     return process.stdout.columns || Number.POSITIVE_INFINITY;
   }
 
+  /** In rows. A pipe or a file has room for anything. */
+  get height(): number {
+    return process.stdout.rows || Number.POSITIVE_INFINITY;
+  }
+
   #endLine(): void {
     this.#midLine?.write("\n");
     this.#midLine = undefined;

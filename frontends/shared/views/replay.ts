@@ -8,6 +8,7 @@ import {
   nameSubject,
   type PastCall,
   type Replay,
+  shortenDifference,
   shortenInput,
   USED_TODAY,
   VERDICTS,
@@ -26,7 +27,7 @@ const CRASH_OUTCOMES = {
 };
 
 const GROUPS_IN_BRIEF = 3;
-const MAX_BRIEF_CHARS = 100;
+const MAX_BRIEF_INPUT_CHARS = 50;
 
 function headlineView(replay: Replay): Text {
   const isClear = replay.unknown === 0 && countReplayed(replay) > 0;
@@ -95,8 +96,8 @@ export function briefReplayView(replay: Replay): Text {
     const others = group.count > 1 && dim(` and ${group.count - 1} more`);
     const sign = COLOURS[group.verdict](SIGNS[group.verdict]);
     return [
-      t`${sign} ${nameSubject(group)} ${clip(shortenInput(input ?? {}).text, MAX_BRIEF_CHARS / 2)}${others}`,
-      indent(clip(differences[0]?.text ?? group.summary, MAX_BRIEF_CHARS), "    "),
+      t`${sign} ${nameSubject(group)} ${clip(shortenInput(input ?? {}).text, MAX_BRIEF_INPUT_CHARS)}${others}`,
+      indent(shortenDifference(differences[0]?.text ?? group.summary), "    "),
     ];
   });
   const left = groups.length - examples.length;

@@ -8,6 +8,8 @@ import { briefView, permissionsView } from "./review.ts";
 
 /** What a terminal of 24 rows has left, beside a command and a question. */
 const MAX_ROWS = 20;
+/** The author's note, and what follows a summary: a hint and a question, or a digest, a command and a prompt. */
+const ROWS_BELOW = 4;
 const MAX_NAME_COLUMNS = 20;
 const MAX_NOTE_CHARS = 200;
 
@@ -34,7 +36,7 @@ function wrapReasons(reasons: Part[], width: number): Text[] {
 
 // Boundary: plugin -> terminal. A line that is too long is wrapped here, and indented. If the terminal wrapped it, a
 // plugin could make its own words start a row, where they would pass for another plugin's line.
-function summaryLinesView(summary: Summary[], width: number): Text[] {
+export function summaryLinesView(summary: Summary[], width: number): Text[] {
   const widest = (cells: string[]): number => Math.max(0, ...cells.map(measureWidth));
   const nameColumns = Math.min(MAX_NAME_COLUMNS, widest(summary.map(({ plugin }) => plugin)));
   const stepColumns = widest(summary.map(describeStep));
@@ -55,13 +57,46 @@ const tallyView = (summary: Summary[]): Text =>
     tallyLevels(summary).map(({ level, text }) => t`${MARKS[level]} ${text}`),
   );
 
-/** The opening of every form of the review. */
-export const openingView = ({ generation, summary }: Review, width: number, hasTitle = true): Text[] => {
-  const heading = [hasTitle && bold(`Proposal for generation ${generation}`), summary.length > 1 && tallyView(summary)];
-  const inOneRow = joined("   ", heading);
-  const rows = measureWidth(inOneRow) <= width ? inOneRow : lines(heading);
-  return [...(rows.safe ? wrap(rows, width, 0) : []), ...summaryLinesView(summary, width)];
-};
+export const tallyRowView = (summary: Summary[], width: number): Text =>
+  lines(wrap(t`In all: ${tallyView(summary)}`, width, 4));
+
+/** Stands in for a summary that is out of sight. */
+export function reminderView(summary: Summary[], width: number): Text {
+  const failing = summary.filter(({ level }) => level === "problem").map(({ plugin }) => plugin);
+  return lines(
+    tallyRowView(summary, width),
+    failing.length > 0 && cut(t`${MARKS.problem} ${listSome(failing, 8)}`, width),
+  );
+}
+
+/** Gives the plugins of each `folded` level one row. No plugin with a new permission is at such a level. */
+function foldedLinesView(summary: Summary[], width: number, folded: ("unproven" | "fine")[]): Text[] {
+  const kept = summary
+    .filter(({ level }) => !folded.some((one) => one === level))
+    .map((line) => ({ ...line, reasons: line.reasons.filter(({ level }) => level !== "fine") }));
+  const rows = folded.flatMap((level) => {
+    const alike = summary.filter((line) => line.level === level);
+    return alike.length > 0 ? cut(t`${tallyView(alike)}: ${alike.map(({ plugin }) => plugin).join(", ")}`, width) : [];
+  });
+  return [...summaryLinesView(kept, width), ...rows];
+}
+
+/** The opening of every form of the review. Past `maxRows`, it says less of what needs no attention. */
+export function openingView(
+  { generation, summary }: Review,
+  width: number,
+  { hasTitle = true, maxRows = Number.POSITIVE_INFINITY }: Pick<SummaryOptions, "hasTitle" | "maxRows"> = {},
+): Text[] {
+  const parts = [hasTitle && bold(`Proposal for generation ${generation}`), summary.length > 1 && tallyView(summary)];
+  const inOneRow = joined("   ", parts);
+  const rows = measureWidth(inOneRow) <= width ? inOneRow : lines(parts);
+  const heading = rows.safe ? wrap(rows, width, 0) : [];
+  const isTooTall = (body: Text[]): boolean => heading.length + body.length > maxRows;
+  let body = summaryLinesView(summary, width);
+  if (isTooTall(body)) body = foldedLinesView(summary, width, ["fine"]);
+  if (isTooTall(body)) body = foldedLinesView(summary, width, ["unproven", "fine"]);
+  return [...heading, ...body];
+}
 
 /** The first note, in one row. It names its plugin, unless it is about all of them. */
 function noteView(changes: ReviewedChange[], width: number): Text | undefined {
@@ -74,8 +109,8 @@ function noteView(changes: ReviewedChange[], width: number): Text | undefined {
 export interface SummaryOptions {
   /** In columns. It is `Infinity` where nothing wraps. */
   width: number;
-  /** Set for a terminal that scrolls, where what is printed last is what the person sees. */
-  scrolls?: boolean;
+  /** In rows, for a terminal that scrolls, where what is printed last is what the person sees. */
+  height?: number;
   /** Turned off where a frame has the title. */
   hasTitle?: boolean;
   /** The most rows that may be filled with more than the summary. */
@@ -83,9 +118,10 @@ export interface SummaryOptions {
 }
 
 /** The summary, and a few details of each plugin if they all fit on the screen. It shows every new permission. */
-export function summaryView(review: Review, { width, scrolls, hasTitle, maxRows = MAX_ROWS }: SummaryOptions): Text {
+export function summaryView(review: Review, { width, height, hasTitle, maxRows = MAX_ROWS }: SummaryOptions): Text {
   const { summary } = review;
-  const opening = openingView(review, width, hasTitle);
+  const room = (height ?? Number.POSITIVE_INFINITY) - ROWS_BELOW;
+  const opening = openingView(review, width, { hasTitle, maxRows: room });
   const changes = orderChanges(review);
   if (opening.length + 3 * changes.length < maxRows) {
     const briefs = changes.map((change) => lines(changes.length > 1 && bold(change.plugin), indent(briefView(change))));
@@ -99,14 +135,7 @@ export function summaryView(review: Review, { width, scrolls, hasTitle, maxRows 
     .map((change) =>
       lines(t`Permissions of ${bold(change.plugin)}`, wrap(indent(permissionsView(change, false)), width, 6)),
     );
-  const failing = summary.filter(({ level }) => level === "problem").map(({ plugin }) => plugin);
-  const main = lines(
-    opening,
-    noteView(changes, width),
-    // The worst lines are the first to scroll out of sight.
-    scrolls &&
-      opening.length > MAX_ROWS + 1 &&
-      wrap(t`Above: ${tallyView(summary)}${failing.length > 0 && t`. Problems: ${listSome(failing, 5)}`}`, width),
-  );
-  return scrolls ? paragraphs(permissions, main) : paragraphs(main, permissions);
+  // The worst lines are the first to scroll out of sight.
+  const main = lines(opening, noteView(changes, width), opening.length > room && reminderView(summary, width));
+  return height === undefined ? paragraphs(main, permissions) : paragraphs(permissions, main);
 }
