@@ -39,15 +39,22 @@ export async function examine(subject: Subject, variants: Variant[], options: Op
   await using stack = new AsyncDisposableStack();
   const reviewer = stack.use(await Reviewer.create(subject, seed));
   let judge: Judge | undefined;
+  const getJudge = async (): Promise<Judge> => (judge ??= stack.use(await Judge.create(subject, seed, isTimed)));
   const cases: Case[] = [];
   for (const variant of variants) {
-    const findTruth = async (): Promise<Truth> => {
-      judge ??= stack.use(await Judge.create(subject, seed, isTimed));
-      return judge.judge(variant);
-    };
+    const findTruth = async (): Promise<Truth> => (await getJudge()).judge(variant);
     const truth = await (usesCache ? withCache([subject, seed, variant], findTruth) : findTruth());
     const replay = truth.is === "regression" || truth.is === "harmless" ? await reviewer.review(variant) : undefined;
-    cases.push({ subject, variant, truth, replay, outcome: replay ? decideOutcome(truth, replay) : "not counted" });
+    const outcome = replay ? decideOutcome(truth, replay) : "not counted";
+    // A review that ran on today's project may have found a break that the workload never met.
+    const later = outcome === "false alarm" && (await (await getJudge()).findLaterChange(variant.sources));
+    const broken: Truth = { is: "unclear", why: `It breaks only on the project as it is at the proposal. ${later}` };
+    cases.push({
+      subject,
+      variant,
+      replay,
+      ...(later ? { truth: broken, outcome: "not counted" } : { truth, outcome }),
+    });
   }
   return cases;
 }

@@ -89,15 +89,20 @@ async function readStorage(rho: Rho): Promise<Record<string, Json>> {
   return result.ok ? (result.output as Record<string, Json>) : {};
 }
 
-/** Approves the version in a fresh copy of the project and of rho's state, and runs the workload. */
-export async function* observe(stage: Stage, sources: Sources): AsyncGenerator<Observation> {
+/**
+ * Approves the version in a fresh copy of the project and of rho's state, and runs the workload. With `andAgain`, it
+ * then makes the same calls on the project as it is at the proposal.
+ */
+export async function* observe(stage: Stage, sources: Sources, andAgain: boolean = false): AsyncGenerator<Observation> {
   await stage.reset();
   await using rho = await stage.open();
   await stage.approve(rho, applyEdit(sources, [["  setup(ctx) {", `  setup(ctx) { ${STORAGE_TOOL}`]]));
   const normalize = createNormalizer();
   // This also starts the worker, so that the first call's time is its own.
   let storage = await readStorage(rho);
-  for await (const { tool, input, result, ms } of stage.run(rho, stage.startWorkload().use)) {
+  const { use, afterwards } = stage.startWorkload();
+  const steps = andAgain ? [...use, ...afterwards, ...use.filter((step) => "tool" in step)] : use;
+  for await (const { tool, input, result, ms } of stage.run(rho, steps)) {
     const requests = stage.server.takeRequests().filter(({ method }) => method !== "GET" && method !== "HEAD");
     // A deleted key stays listed, or a version that keeps it would seem only to have gained one.
     storage = {

@@ -106,6 +106,13 @@ export class Judge implements AsyncDisposable {
     return !this.#isTimed || timings.every(isAsFast) ? HARMLESS : this.#time(sources);
   }
 
+  /** Describes how a version differs for real when the calls are made again, on the project as it is at the proposal. */
+  async findLaterChange(sources: Sources): Promise<string | undefined> {
+    const run = (version: Sources): Promise<Observation[]> => Array.fromAsync(observe(this.#stage, version, true));
+    const [original, changed] = [await run(this.#subject.sources), await run(sources)];
+    return original.map((was, index) => compare(was, changed[index] as Observation)).find(Boolean);
+  }
+
   /** Runs both versions in turn, so that they meet the same load, and takes each call's best time. */
   async #time(sources: Sources): Promise<Truth> {
     const timings = this.#original.map(({ call }) => ({ call, wasMs: Infinity, ms: Infinity }));

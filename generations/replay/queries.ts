@@ -10,6 +10,7 @@ const listWords = (queries: string[]): Set<string> =>
       (query) =>
         query
           .replace(COSMETIC, "")
+          .replace('["iterate",', '["all",')
           .toLowerCase()
           .match(/-*[a-z_][a-z_-]*|-(?=\d)|\d+|[<>!*]/g) ?? [],
     ),
@@ -25,3 +26,6 @@ export function mayAskForOtherData(before: string[], after: string[]): boolean {
   const hasFlag = (words: Set<string>): boolean => words.values().some((word) => word.startsWith("-"));
   return dropped.size + added.size > 0 && !(hasFlag(dropped) && hasFlag(added));
 }
+
+export const haveSameWords = (before: string[], after: string[]): boolean =>
+  listWords(before).symmetricDifference(listWords(after)).size === 0;

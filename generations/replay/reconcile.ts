@@ -1,9 +1,8 @@
 // Decides what stands when the builds differ on the record, but agree side by side on today's project.
-import { isDeepStrictEqual } from "node:util";
 import type { Result } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import type { Attempt } from "./attempt.ts";
-import { mayAskForOtherData } from "./queries.ts";
+import { haveSameWords, mayAskForOtherData } from "./queries.ts";
 import { byVerdict } from "./report.ts";
 import { type Mismatch, saying } from "./values.ts";
 
@@ -36,16 +35,14 @@ function describeWork({ outcome, playback: { files, storage } }: Attempt): Set<s
   return new Set(listFilled(work).map(([pattern]) => pattern));
 }
 
-const listRequests = ({ playback }: Attempt): string[] => playback.actions.map(({ key }) => key).sort();
-
 /** Whether the active build finds less to do today, such as no uncommitted change. Agreeing on that shows little. */
 function isTodayPoorer(first: Round, last: Round): boolean {
   const { doubted } = first.after.playback;
-  const onlyReordersFlags =
+  const isRespelt =
     doubted.size === 1 &&
     doubted.has("programs") &&
-    isDeepStrictEqual(listRequests(last.before), listRequests(last.after));
-  return !onlyReordersFlags && !describeWork(first.before).isSubsetOf(describeWork(last.before));
+    haveSameWords(last.before.playback.queries, last.after.playback.queries);
+  return !isRespelt && !describeWork(first.before).isSubsetOf(describeWork(last.before));
 }
 
 /** A new filter drops nothing once the files or rows that it would have dropped from the recorded result are gone. */

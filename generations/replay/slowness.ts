@@ -1,4 +1,5 @@
 // Finds the calls that became many times slower. One slow run proves nothing, so each suspect is timed again.
+import { listFilesRead } from "../../sandbox/effects/files/record.ts";
 import type { Source } from "../../sandbox/effects/playback.ts";
 import type { Attempt } from "./attempt.ts";
 import { addDifference } from "./findings.ts";
@@ -26,6 +27,10 @@ export interface Suspect {
 const isSlower = (beforeMs: number, afterMs: number): boolean =>
   afterMs >= beforeMs * SLOWER.times && afterMs - beforeMs >= SLOWER.ms;
 
+/** A record has a scan's files in memory, so its replay can be this many times quicker than the real call. */
+const SCAN_SPEEDUP = 4;
+const isScan = (record: CallRecord): boolean => listFilesRead(record).length > 100;
+
 /** How long the real call waited for at least one reply. */
 function measureWaiting({ answers }: CallRecord): number {
   let [total, until] = [0, 0];
@@ -44,7 +49,9 @@ export function suspectSlowness(record: CallRecord, before: Attempt, after: Atte
   const waitedMs = Math.min(measureWaiting(record), before.playback.waitedMs);
   const afterMs = after.tookMs + after.playback.waitedMs;
   // The active build's run may itself have been slowed, by a first load or a busy machine, so less is enough here.
-  const isSuspect = afterMs - waitedMs >= SLOWER.ms && afterMs >= (before.tookMs / 3 + waitedMs) * SLOWER.times;
+  const isSuspect =
+    afterMs - waitedMs >= SLOWER.ms / (isScan(record) ? SCAN_SPEEDUP : 1) &&
+    afterMs >= (before.tookMs / 3 + waitedMs) * SLOWER.times;
   const [was, is] = [before, after].map(({ playback }) => playback.plugin.limits.timeoutMs) as [number, number];
   if (is < was && afterMs > is) return afterMs;
   return isSuspect ? afterMs - waitedMs - before.tookMs / 3 : 0;
@@ -104,7 +111,10 @@ export async function timeSuspects(
     if (cleared >= CLEARED_SUSPECTS) return;
     const record = performance.now() < deadline ? await load(findings[0]?.id ?? 0) : undefined;
     // Once a tool is known to be slower, fewer runs are enough for its other calls.
-    const difference = record ? await confirmSlowness(pair, record, instead, confirmed > 0 ? 2 : SLOWER.runs) : UNTIMED;
+    const runs = confirmed > 0 ? 2 : SLOWER.runs;
+    let difference = record ? await confirmSlowness(pair, record, instead, runs) : UNTIMED;
+    if (record && !difference && isScan(record) && !instead.has("files"))
+      difference = await confirmSlowness(pair, record, new Set([...instead, "files"]), runs);
     if (difference) confirmed++;
     else cleared++;
     if (!difference) continue;
