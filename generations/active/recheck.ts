@@ -65,7 +65,10 @@ export class Rechecker {
     if ("build" in compiled) {
       const build = withApprovedPowers(compiled.build, old.declaration);
       // The approved declaration was stored as JSON, so the new one is compared in that form.
-      const fields = listDifferingFields(old.declaration, JSON.parse(JSON.stringify(build.declaration)));
+      // `writesStorage` is what rho found in the code, not something that was approved, and an older build lacks it.
+      const fields = listDifferingFields(old.declaration, JSON.parse(JSON.stringify(build.declaration))).filter(
+        (field) => field !== "writesStorage",
+      );
       if (fields.length === 0) return { build };
       const fault = `Built again, it differs from what was approved in: ${fields.join(", ")}.`;
       return { fault: `${fault} Run \`rho propose --retry\`, and review that.` };

@@ -98,7 +98,7 @@ test("a build that was approved for fetch alone gains no sockets, by a rebuild o
   const demo = { top, work, permissions: { net: [host] } };
   await t.install(demo);
   const { sockets: _, ...permissions } = t.generations.active().findBuild("demo").declaration.permissions;
-  await age(t, "demo", { code: unloadable, declaration: { permissions } });
+  await age(t, "demo", { code: unloadable, declaration: { permissions, writesStorage: undefined } });
 
   expect((await t.rho.call("work")).error.message).toContain(`approved to fetch from ${host}, but not to open`);
   expect([connections.length, ofType(t, "plugin.rechecked")[0].result]).toEqual([1, "rebuilt"]);
