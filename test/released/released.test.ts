@@ -61,6 +61,20 @@ test("what a person set, and what calls left behind", async () => {
   expect((await at.cli("logs", "notes")).stdout).toContain('called with {"set":{"a":"one"');
 });
 
+test("its recorded calls are evidence for a change", async () => {
+  using at = releasedProject();
+  await using rho = await createRho({ cwd: at.root, home: at.home, approve: "ask" });
+  const source = readFileSync(join(at.root, ".rho/plugins/notes.ts"), "utf8");
+  async function replay(changed) {
+    writeFiles(at.root, { ".rho/plugins/notes.ts": changed.replace("3.0.0", "3.0.1") });
+    expect((await rho.propose()).problems).toEqual([]);
+    return (await rho.review()).changes.find(({ plugin }) => plugin === "notes").replay;
+  }
+  expect(await replay(source)).toMatchObject({ same: 3, different: 0, unknown: 0, crashes: [{ now: "crashes" }] });
+  const { same, calls } = await replay(source.replace("storage.delete(", "storage.get("));
+  expect([same, calls.map(({ input }) => input.remove)]).toEqual([2, ["b"]]);
+});
+
 test("the session, the stored key, the usage and the audit log carry on", async () => {
   using at = releasedProject();
   await using model = await startModel([{ text: "It was quince." }]);
