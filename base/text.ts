@@ -8,6 +8,12 @@ export const count = (amount: number, noun: string, plural = `${noun}s`): string
 export const clip = (text: string, maxChars: number, mark = "…"): string =>
   text.length > maxChars ? text.slice(0, maxChars).toWellFormed() + mark : text;
 
+/** Replaces a long value with the start of its JSON text. */
+export function clipJson<Value>(value: Value, maxChars: number): Value | string {
+  const json = JSON.stringify(value);
+  return json.length > maxChars ? clip(json, maxChars) : value;
+}
+
 /** Keeps the end of a long text, and starts it with `mark`. */
 export const clipStart = (text: string, maxChars: number, mark = "[...]"): string =>
   text.length > maxChars ? mark + text.slice(-maxChars).toWellFormed() : text;

@@ -1,17 +1,11 @@
 // The review as `plugin_propose` gives it to the agent: every count, but only a few calls of each group.
-import type { Json } from "../../base/json.ts";
-import { clip } from "../../base/text.ts";
+import { clipJson } from "../../base/text.ts";
 import type { Review, ReviewedChange } from "../../generations/review/review.ts";
 
 const MAX_GROUPS = 8;
 const CALLS_PER_GROUP = 2;
 const MAX_DIFFERENCES = 4;
 const MAX_INPUT_CHARS = 500;
-
-function clipInput(input: Json): Json {
-  const text = JSON.stringify(input);
-  return text.length > MAX_INPUT_CHARS ? clip(text, MAX_INPUT_CHARS) : input;
-}
 
 function shortenReplay({ groups, calls, crashes, ...counts }: ReviewedChange["replay"]): object {
   const byGroup = Map.groupBy(calls, ({ group }) => group);
@@ -25,7 +19,7 @@ function shortenReplay({ groups, calls, crashes, ...counts }: ReviewedChange["re
     calls: examples.map(({ tool, input, group, times, differences, more = 0 }) => ({
       group,
       tool,
-      input: clipInput(input),
+      input: clipJson(input, MAX_INPUT_CHARS),
       times,
       differences: differences
         .slice(0, MAX_DIFFERENCES)
@@ -33,7 +27,7 @@ function shortenReplay({ groups, calls, crashes, ...counts }: ReviewedChange["re
       more: more + Math.max(0, differences.length - MAX_DIFFERENCES) || undefined,
     })),
     crashes: crashes.map(({ tool, input, version, was, now, detail }) => {
-      return { tool, input: clipInput(input), version, was, now, detail };
+      return { tool, input: clipJson(input, MAX_INPUT_CHARS), version, was, now, detail };
     }),
   };
 }

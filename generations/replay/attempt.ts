@@ -16,6 +16,8 @@ export interface Attempt extends Disposable {
   tookMs: number;
 }
 
+export const isLate = ({ outcome }: Attempt): boolean => !outcome.ok && outcome.error.code === "timeout";
+
 export interface AttemptOptions extends PlaybackOptions {
   /** They run in turn, until one fails. With none, the attempt succeeds, as a call does that no gate guards. */
   jobs: Job[];

@@ -12,6 +12,7 @@ import { COPIES_KEPT } from "../store/copies.ts";
 import type { Store } from "../store/store.ts";
 import { type Attempt, attempt } from "./attempt.ts";
 import type { CallRecord } from "./record.ts";
+import { listJobs } from "./subjects.ts";
 
 export interface CrashedCall {
   job: Job;
@@ -45,15 +46,12 @@ const crashes = async (running: Promise<Attempt>): Promise<boolean> => {
 
 /** Finds the jobs of another build that match the crashed one. Its gates and subscribers may be in another order. */
 function findMatchingJobs(other: StoredBuild, build: StoredBuild, { job, input }: CrashedCall): Job[] {
-  const { tools, gates, subscriptions } = other.declaration;
-  if (job.type === "gate") {
-    const gated = isObject(input) ? String(input.tool) : "";
-    return gates.flatMap((gate, index) => (gate.tools.includes(gated) ? [{ ...job, index }] : []));
-  }
-  if (job.type === "tool") return tools.some(({ name }) => name === job.name) ? [job] : [];
+  if (job.type === "tool") return listJobs(other.declaration, { kind: "tool", tool: job.name });
+  if (job.type === "gate")
+    return listJobs(other.declaration, { kind: "gate", tool: isObject(input) ? String(input.tool) : "" });
   if (job.type !== "event") return [job];
   const eventType = build.declaration.subscriptions[job.index]?.type;
-  return subscriptions.flatMap(({ type }, index) => (type === eventType ? [{ ...job, index }] : []));
+  return eventType === undefined ? [] : listJobs(other.declaration, { kind: "subscriber", tool: eventType });
 }
 
 /** If the build was replaced and later restored, and its storage changed in between, returns those two generations. */

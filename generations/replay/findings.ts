@@ -1,11 +1,11 @@
 // Turns what was found about a call into the form that is stored and shown.
 import { isObject } from "../../base/json.ts";
-import { clip } from "../../base/text.ts";
+import { clip, clipJson } from "../../base/text.ts";
 import { unifiedDiff } from "../review/diff.ts";
 import type { RecordSummary } from "../store/records.ts";
 import { byVerdict, type Difference, type Finding, type PastCall } from "./report.ts";
 import { parseStoredName } from "./subjects.ts";
-import { clipJson, type Mismatch } from "./values.ts";
+import type { Mismatch } from "./values.ts";
 
 const MAX_DIFFERENCES = 10;
 const MAX_INPUT_CHARS = 2000;

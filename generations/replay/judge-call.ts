@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { findNewPlaceholder } from "../../base/secrets/placeholders.ts";
 import type { Source } from "../../sandbox/effects/playback.ts";
 import { toBytes } from "../../sandbox/effects/recording.ts";
-import type { Attempt } from "./attempt.ts";
+import { type Attempt, isLate } from "./attempt.ts";
 import { describeFailure } from "./compare.ts";
 import { summarizeMismatches } from "./findings.ts";
 import { discountNoise } from "./noise.ts";
@@ -52,8 +52,6 @@ function findFlaw(pair: Pair, record: CallRecord, { outcome, playback }: Attempt
   }
   return isOwn && outcome.ok && !record.result.ok ? unknown(`its failure doesn't happen ${where}`) : undefined;
 }
-
-const isLate = ({ outcome }: Attempt): boolean => !outcome.ok && outcome.error.code === "timeout";
 
 const NEAR_LIMIT = unknown("it ran out of time, but the active version nearly did too");
 const isNearLimit = (before: Attempt, after: Attempt): boolean => {

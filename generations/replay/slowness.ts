@@ -1,7 +1,7 @@
 // Finds the calls that became many times slower. One slow run proves nothing, so each suspect is timed again.
 import { listFilesRead } from "../../sandbox/effects/files/record.ts";
 import type { Source } from "../../sandbox/effects/playback.ts";
-import type { Attempt } from "./attempt.ts";
+import { type Attempt, isLate } from "./attempt.ts";
 import { addDifference } from "./findings.ts";
 import type { Pair, Side } from "./pair.ts";
 import type { CallRecord } from "./record.ts";
@@ -79,7 +79,7 @@ async function confirmSlowness(
     for (const side of round % 2 === 0 ? SIDES : SIDES.toReversed()) {
       using run = await pair.run(side, record, { isolate: "spare", instead, isPaced: true });
       times[side].push(run.tookMs);
-      if (!run.outcome.ok && run.outcome.error.code === "timeout") lateRuns[side]++;
+      if (isLate(run)) lateRuns[side]++;
     }
     // The first round may load the builds, which can only make the active one look worse than it is.
     const isTooEarly = round === 0 && summarize()[1] >= SLOWER.ms;

@@ -1,6 +1,6 @@
 // Describes how two values or texts differ.
 import { isDeepStrictEqual } from "node:util";
-import { isObject, type Json } from "../../base/json.ts";
+import { isObject } from "../../base/json.ts";
 import { clip } from "../../base/text.ts";
 import type { Source } from "../../sandbox/effects/playback.ts";
 import type { Difference } from "./report.ts";
@@ -30,12 +30,6 @@ const MAX_WORDED_CHARS = 1_000_000;
 const MAX_FIELDS = 20;
 
 export const clipDetail = (text: string): string => clip(text, MAX_SHOWN_CHARS);
-
-/** Replaces a long value with the start of its JSON text. */
-export function clipJson(value: Json, maxChars: number): Json {
-  const json = JSON.stringify(value);
-  return json.length > maxChars ? clip(json, maxChars) : value;
-}
 
 export const show = (value: unknown): string => clipDetail(JSON.stringify(value));
 

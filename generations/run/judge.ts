@@ -1,6 +1,7 @@
 // Counts each run towards its build's health, and reports a crash and what it led to.
 import type { Result } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
+import { clipJson } from "../../base/text.ts";
 import type { FailedOutcome, Outcome } from "../../sandbox/pool/outcome.ts";
 import type { Job } from "../../sandbox/protocol.ts";
 import type { Dependencies } from "../dependencies.ts";
@@ -10,7 +11,7 @@ import { CRASHES_TO_REVERT, type Verdict } from "../lifecycle/health.ts";
 import type { Step } from "../lifecycle/state.ts";
 import { gatherEvidence } from "../replay/evidence.ts";
 import type { CallRecord } from "../replay/record.ts";
-import { clipDetail, clipJson } from "../replay/values.ts";
+import { clipDetail } from "../replay/values.ts";
 import { describeGrant, findAddedGrants, listGrants } from "../review/grants.ts";
 import { type Builds, type StoredBuild, unlessCorrupt } from "../store/builds.ts";
 import type { Head } from "../store/head.ts";

@@ -39,7 +39,7 @@ const listChangedPaths = (asked: string, root: string): string[] => {
   return [...source, target].map((path) => resolve(root, path));
 };
 
-export const isAtOrUnder = (paths: ReadonlySet<string>, real: string): boolean =>
+const isAtOrUnder = (paths: ReadonlySet<string>, real: string): boolean =>
   paths.has(real) || (paths.size > 0 && dirname(real) !== real && isAtOrUnder(paths, dirname(real)));
 
 function findChanges(replies: RecordedReply[], root: string): Changes {
